@@ -21,7 +21,7 @@ include_directories(${PROJECT_SOURCE_DIR} include)
 
 # Options for the product's code. Calls are bound at load time, since workers cannot run the dynamic
 # loader; C++ exceptions pass through operator new. It is always optimised, because some entry
-# points have to end in a tail call.
+# points have to end in a tail call. It is not fortified, which would put calls of libc in workers.
 set(branch_protection_x86_64 -fcf-protection)
 set(branch_protection_aarch64 -mbranch-protection=standard)
 add_library(ms_options INTERFACE)
@@ -29,7 +29,7 @@ target_compile_options(ms_options INTERFACE
     -O2 -Wshadow -Wstrict-prototypes -Wformat-security -fvisibility=hidden -ftls-model=initial-exec
     -fno-plt -fasynchronous-unwind-tables -fstack-protector-strong
     $<$<OR:$<C_COMPILER_ID:GNU>,$<STREQUAL:${CMAKE_SYSTEM_PROCESSOR},x86_64>>:-fstack-clash-protection>
-    ${branch_protection_${CMAKE_SYSTEM_PROCESSOR}} -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
+    ${branch_protection_${CMAKE_SYSTEM_PROCESSOR}} -U_FORTIFY_SOURCE)
 target_compile_definitions(ms_options INTERFACE MINESWEEPER_RELEASE="${PROJECT_VERSION}")
 target_link_options(ms_options INTERFACE LINKER:-z,now,-z,relro,-z,noexecstack
     $<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-pie>)

@@ -21,6 +21,11 @@ function(minesweeper_library target folder objects)
     add_library(${target} SHARED ${ARGN} $<TARGET_OBJECTS:${objects}>)
     target_link_libraries(${target} PRIVATE ms_options ms_sweeper ms_jemalloc)
     target_link_options(${target} PRIVATE LINKER:--version-script=${exports})
+    # These calls go to platform/strings.c.
+    foreach(name bcmp memchr memcmp memcpy memmove memrchr memset strchr strcmp strlen strncmp
+            strnlen strrchr strstr)
+        target_link_options(${target} PRIVATE LINKER:--wrap=${name})
+    endforeach()
     set_target_properties(${target} PROPERTIES LINK_DEPENDS ${exports})
     minesweeper_shared_library(${target} minesweeper ${folder})
 endfunction()

@@ -1,5 +1,6 @@
 #include "lib/allocate.h"
 
+#include "lib/bulk.h"
 #include "lib/bypass.h"
 #include "lib/diagnose/misuse.h"
 #include "lib/diagnose/scratch.h"
@@ -34,14 +35,17 @@ static void *take_fresh(size_t size, size_t alignment, bool zero) {
         return large_allocate(size, alignment, zero);
     struct bin *bin = &cache.bins[class_index];
     void *object = bin->free ? cache_take(bin) : cache_refill(class_index);
-    return object && zero ? memset(object, 0, slabs.classes[class_index].size) : object;
+    return object && zero ? bulk_set(object, 0, slabs.classes[class_index].size) : object;
 }
 
 static void *try_once(size_t size, size_t alignment, bool zero) {
     if (!tags_are_on())
         return take_fresh(size, alignment, zero);
     void *object = tags_reuse(allocate_round_up(size, alignment), alignment);
-    return object ? object : tags_begin(take_fresh(size, alignment, zero));
+    if (!object)
+        return tags_begin(take_fresh(size, alignment, zero));
+    cache_count_allocated(align_up(allocate_round_up(size, alignment), GRANULE));
+    return object;
 }
 
 static void *allocate_for(const void *caller, size_t size, size_t alignment, bool zero) {
@@ -106,7 +110,7 @@ void *allocate_resize(void *pointer, size_t size, size_t alignment, bool zero,
     if (UNLIKELY(options.marking == MARKING_TRANSITIVE) && options.mode == MODE_CONCURRENT)
         cache_hold_moved(tags_strip(moved));
     size_t kept = min_size(usable, size);
-    memcpy(moved, pointer, kept);
+    bulk_copy(moved, pointer, kept);
     heap_scan_moved(moved, kept);
     quarantine_free(pointer, operation);
     return moved;

@@ -4,6 +4,7 @@
 #include "sweeper/shadow.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <string.h>
 
 bool bypass_is_on;
@@ -56,8 +57,10 @@ size_t bypass_size(const void *pointer) {
 void *bypass_find(const char *name, void *_Atomic *known) {
     if (!bypass_is_on || atomic_load(known))
         return atomic_load(known);
+    int saved_errno = errno;
     atomic_store(known, dlsym(RTLD_NEXT, name));
     if (!atomic_load(known))
         dlerror();
+    errno = saved_errno;
     return atomic_load(known);
 }

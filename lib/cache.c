@@ -20,21 +20,38 @@ static void give_back(void *slab, size_t group, uint64_t objects) {
     jemalloc_layer_release(slab, all);
 }
 
-static void empty_bin(struct bin *bin) {
-    if (!bin->free)
+static size_t bin_content(const struct bin *bin) {
+    return cpu_count_bits(bin->free) * bin->size;
+}
+
+static void withhold(size_t class_index) {
+    struct bin *bin = &cache.bins[class_index];
+    cache.allocated -= bin_content(bin);
+    cache.withheld[class_index] |= bin->free;
+    bin->free = 0;
+}
+
+static void empty_bin(size_t class_index) {
+    withhold(class_index);
+    const struct bin *bin = &cache.bins[class_index];
+    if (!cache.withheld[class_index])
         return;
     page_entry entry = heap_entry(bin->offset / PAGE);
     give_back((void *)(heap.base + bin->offset - slab_offset(entry, bin->offset)),
-              (size_t)(bin->states - slab_states(entry)) / 64, bin->free);
-    bin->free = 0;
+              (size_t)(bin->states - slab_states(entry)) / 64, cache.withheld[class_index]);
+    cache.withheld[class_index] = 0;
+}
+
+void cache_empty(void) {
+    for (size_t i = 0; i < CLASS_COUNT; i++)
+        empty_bin(i);
 }
 
 /* Other destructors, and glibc itself, still allocate and free after this. */
 static void close_cache(void *unused) {
     (void)unused;
     cache.stage = CACHE_CLOSED;
-    for (size_t i = 0; i < CLASS_COUNT; i++)
-        empty_bin(&cache.bins[i]);
+    cache_empty();
     cache_drop_moved();
     cache_settle();
 }
@@ -57,43 +74,87 @@ static void prefetch_objects(const struct bin *bin) {
         cpu_prefetch_to_write(heap.base + bin->offset + (size_t)__builtin_ctzll(left) * bin->size);
 }
 
-void *cache_refill(unsigned class_index) {
+/* The credit that is left stays. */
+static void count_credit_used(void) {
+    size_t freed = cache.granted - (size_t)cache.credit;
+    cache.deallocated += freed;
+    cache.unreported += freed;
+    cache.credit = cache.credit < 0 ? 0 : cache.credit;
+    cache.granted = (size_t)cache.credit;
+}
+
+void cache_count_allocated(size_t size) {
+    cache.allocated += size;
+    int64_t held = (int64_t)(cache.allocated - cache.deallocated - cache.granted) + cache.credit;
+    cache.peak = held > cache.peak ? held : cache.peak;
+}
+
+static bool claim(unsigned class_index) {
     open_cache();
     size_t size = slabs.classes[class_index].size;
     unsigned first;
     uint64_t objects;
     void *slab = jemalloc_layer_claim(size, &first, &objects);
     if (!slab)
-        return NULL;
+        return false;
     page_entry entry = slab_adopt(slab, class_index);
     if (!entry) {
         give_back(slab, first / 64, objects);
-        return NULL;
+        return false;
     }
     struct bin *bin = &cache.bins[class_index];
     *bin =
         (struct bin){objects, heap_offset(slab) + first * size, slab_states(entry) + first, size};
     prefetch_objects(bin);
+    return true;
+}
+
+void *cache_refill(unsigned class_index) {
+    struct bin *bin = &cache.bins[class_index];
+    bin->free = cache.withheld[class_index];
+    cache.withheld[class_index] = 0;
+    bool is_new = !bin->free;
+    if (is_new && !claim(class_index))
+        return NULL;
+    size_t content = bin_content(bin);
     void *object = cache_take(bin);
+    cache.allocated += content - bin->size;
     if (cache.stage == CACHE_CLOSED)
-        empty_bin(bin);
-    if (pacer_watches_growth())
-        driver_note_growth((size_t)__builtin_popcountll(objects) * size);
+        empty_bin(class_index);
+    else if (cache.counts_each)
+        withhold(class_index);
+    cache_count_allocated(bin->size);
+    if (is_new && pacer_watches_growth())
+        driver_note_growth(content);
     return object;
 }
 
+void cache_update_counters(bool for_good) {
+    count_credit_used();
+    for (size_t i = 0; i < CLASS_COUNT; i++)
+        withhold(i);
+    cache.counts_each |= for_good;
+    cache.granted = cache.counts_each ? 0 : cache.granted;
+    cache.credit = (ptrdiff_t)cache.granted;
+}
+
 void cache_flush_count(void) {
-    pacer_count_freed(cache.batch - (size_t)cache.credit, 0);
-    cache.credit = (ptrdiff_t)cache.batch;
+    count_credit_used();
+    pacer_count_freed(cache.unreported, 0);
+    cache.unreported = 0;
 }
 
 /* Batches start small, so that many short-lived or quiet threads cannot hide much between them. */
 void cache_settle(void) {
+    count_credit_used();
+    if (cache.counts_each && cache.unreported <= cache.batch && cache.stage == CACHE_IN_USE)
+        return;
     open_cache();
     cache_flush_count();
     size_t limit = cache.stage == CACHE_CLOSED ? 0 : min_size(pacer_trigger() / 16, MAX_BATCH);
     cache.batch = min_size(max_size(2 * cache.batch, FIRST_BATCH), limit);
-    cache.credit = (ptrdiff_t)cache.batch;
+    cache.granted = cache.counts_each ? 0 : cache.batch;
+    cache.credit = (ptrdiff_t)cache.granted;
     driver_keep_pace();
 }
 

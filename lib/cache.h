@@ -14,10 +14,20 @@ struct bin {
 
 struct cache {
     struct bin bins[CLASS_COUNT];
-    ptrdiff_t credit; /* how many more bytes it may free before it tells the pacer */
-    size_t batch;     /* the credit that it last had */
+    ptrdiff_t credit;  /* how many more bytes it may free before it has to settle */
+    size_t granted;    /* the credit that it last had */
+    size_t unreported; /* bytes freed under earlier credits, of which the pacer does not know */
+    size_t batch;      /* how many of those may add up */
     enum { CACHE_NEW, CACHE_IN_USE, CACHE_CLOSED } stage;
     _Atomic uintptr_t moved; /* see cache_hold_moved */
+
+    /* jemalloc's per-thread counters. Objects count as allocated when they enter a bin, and as
+     * freed when the thread settles. While `counts_each` is set, the counters are always exact:
+     * there is no credit, and the bins' objects are withheld from the fast path. */
+    uint64_t allocated, deallocated;
+    int64_t peak, held_at_reset; /* of their difference */
+    bool counts_each;
+    uint64_t withheld[CLASS_COUNT];
 };
 extern HIDDEN _Thread_local struct cache cache;
 
@@ -26,6 +36,15 @@ void cache_create(void);
 
 /* Refills the bin from jemalloc and takes an object, or returns NULL. */
 void *cache_refill(unsigned class_index);
+
+/* Gives the objects in the bins back to jemalloc. */
+void cache_empty(void);
+
+/* Brings the counters up to date, and with `for_good` keeps them so. */
+void cache_update_counters(bool for_good);
+
+/* For objects that do not come from a bin. */
+void cache_count_allocated(size_t size);
 
 /* Adds the thread's count to the shared one. */
 void cache_flush_count(void);

@@ -3,6 +3,7 @@
 #include "lib/ages.h"
 #include "lib/heap_scan.h"
 #include "lib/large.h"
+#include "lib/options.h"
 #include "lib/pacing.h"
 #include "lib/slab.h"
 #include "lib/transitive.h"
@@ -107,7 +108,7 @@ static size_t lock_in_block(size_t page, page_entry entry) {
         return 0;
     if (!is_candidate)
         transitive_defer(page * PAGE, 0, 1);
-    shadow_want_pages(page * PAGE, large_page_count(entry) * PAGE);
+    shadow_want_pages(page * PAGE, large_page_count(entry) * PAGE, options.deep_tags);
     return is_candidate ? large_size(entry) : 0;
 }
 

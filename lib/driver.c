@@ -12,6 +12,7 @@
 #include "lib/watch.h"
 #include "platform/cpu.h"
 #include "platform/region.h"
+#include "platform/scheduling.h"
 #include "platform/sys.h"
 #include "platform/tasks.h"
 #include "sweeper/workers.h"
@@ -43,7 +44,7 @@ static struct shared {
 } unmapped_stand_in, *shared = &unmapped_stand_in;
 
 void driver_create(void) {
-    unsigned cpus = sys_cpu_count();
+    unsigned cpus = scheduling_cpu_count();
     /* With the leader, that leaves the program one CPU to itself. */
     size_t helpers = min_size(excess(cpus, 2), MAX_DEFAULT_HELPERS);
     workers_create((unsigned)(options.helpers == OPTION_AUTO ? helpers : options.helpers), cpus);
@@ -122,6 +123,8 @@ static bool await_request(void) {
         size_t unswept = pacer_unswept();
         if (sleep_and_purge())
             return atomic_load(&state) & WANTED;
+        if (workers_should_be_replaced(false))
+            return false;
         if (pacer_unswept() - unswept > pacer_trigger() / 64)
             continue;
         tags_retire(true);
@@ -141,8 +144,11 @@ static void lead_in_background(void *seat) {
     } else {
         workers_start_helpers();
         pacer_read_limits();
-        while (await_request() && take_request())
+        while (await_request() && take_request()) {
             sweep_once(ROUTINE, (struct doubt){0});
+            if (workers_should_be_replaced(atomic_load(&last_good) != atomic_load(&finished)))
+                break;
+        }
         partial_end();
         workers_stop_helpers();
     }
@@ -195,9 +201,13 @@ __attribute__((noinline)) static void capture_registers(void) {
     size_t count = COUNT_OF(registers.saved);
     for (size_t i = 0; i < count; i++)
         atomic_store(&shared->registers[i], registers.saved[i]);
-    sys_read_memory((void *)&shared->registers[count], (uintptr_t)&registers,
-                    sizeof shared->registers - sizeof registers);
-    explicit_bzero(&registers, sizeof registers);
+    void *copy = (void *)&shared->registers[count];
+    uintptr_t frames = (uintptr_t)&registers;
+    size_t size = sizeof shared->registers - sizeof registers;
+    if (sys_read_memory(copy, frames, size) < 0)
+        memcpy(copy, (const void *)frames, min_size(size, align_up(frames + 1, PAGE) - frames));
+    for (size_t i = 0; i < count; i++)
+        ((volatile uintptr_t *)registers.saved)[i] = 0;
 }
 
 /* Makes sure that there is a leader and, with WANTED, that it will sweep. */
@@ -275,9 +285,15 @@ static void throttle(void) {
     stats_add(STAT_throttle_ns, sys_now() - start);
 }
 
+/* A leader that a demoted thread starts may stay demoted, and everyone would wait for it. */
+static bool leaves_it_to_others(enum pressure pressure) {
+    return pressure < PRESSURE_OVERRUN && !(atomic_load(&state) & LED) && scheduling_is_demoted();
+}
+
 void driver_keep_pace(void) {
     enum pressure pressure = pacer_pressure();
-    if (pressure >= (options.background ? PRESSURE_SOME : PRESSURE_DUE)) {
+    if (pressure >= (options.background ? PRESSURE_SOME : PRESSURE_DUE) &&
+        !leaves_it_to_others(pressure)) {
         driver_notice_fork();
         request(pressure >= PRESSURE_DUE ? WANTED : 0);
         if (must_wait())

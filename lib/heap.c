@@ -171,13 +171,23 @@ bool heap_replace(struct range range) {
     return true;
 }
 
+bool heap_is_zero(struct range range) {
+    typedef uint64_t granule __attribute__((vector_size(GRANULE), may_alias));
+    const granule *at = (const granule *)range.start, *end = (const granule *)range.end;
+    granule any = {0};
+    for (; end - at >= 8 && !(any[0] | any[1]); at += 8)
+        any = at[0] | at[1] | at[2] | at[3] | at[4] | at[5] | at[6] | at[7];
+    for (; at < end && !(any[0] | any[1]); at++)
+        any = *at;
+    return !(any[0] | any[1]);
+}
+
 size_t heap_zero(struct range range) {
-    static const char zeros[PAGE];
     /* Runs of used pages are cleared together, which memset does faster. */
     uintptr_t run = range.start;
     size_t used = range_size(range);
     for (uintptr_t page = range.start; page < range.end; page += PAGE) {
-        if (memcmp((void *)page, zeros, PAGE) != 0)
+        if (!heap_is_zero((struct range){page, page + PAGE}))
             continue;
         memset((void *)run, 0, page - run);
         run = page + PAGE;

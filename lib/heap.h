@@ -42,6 +42,9 @@ bool heap_replace(struct range range);
 /* Zeroes the parts of the range that do not fill one of the system's pages. */
 void heap_zero_edges(struct range range);
 
+/* The range is made of whole granules. */
+bool heap_is_zero(struct range range);
+
 /* Zeroes whole pages without making untouched ones resident. Returns the size of those that were
  * not zero. */
 size_t heap_zero(struct range range);

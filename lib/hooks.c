@@ -3,9 +3,11 @@
 #include "lib/heap.h"
 #include "lib/slab.h"
 #include "platform/region.h"
+#include "platform/sys.h"
 
 #include <jemalloc/jemalloc.h>
 #include <jemalloc/jemalloc_layer.h>
+#include <string.h>
 
 struct lock metadata_lock;
 static struct region metadata;
@@ -72,6 +74,9 @@ static const jemalloc_layer_t layer = {
     .lock = lock,
     .try_lock = try_lock,
     .unlock = unlock,
+    .set = memset,
+    .move = memmove,
+    .now = sys_now,
 };
 
 bool hooks_start_jemalloc(void) {

@@ -1,5 +1,6 @@
 #include "lib/large.h"
 
+#include "lib/cache.h"
 #include "lib/churn.h"
 #include "lib/driver.h"
 #include "lib/heap_scan.h"
@@ -53,6 +54,7 @@ static void enter_block(size_t offset, size_t pages_entered, size_t size) {
         heap_set_entry(page + i, (page_entry)i << 32 | LARGE_TAIL);
     residency_forget(heap_pages(page + pages_entered, count - pages_entered));
     heap_set_entry(page, (page_entry)count << 32 | offset % PAGE << 20 | LARGE_HEAD);
+    cache_count_allocated((count - pages_entered) * PAGE);
     if (pacer_watches_growth())
         driver_note_growth((count - pages_entered) * PAGE);
 }
@@ -136,6 +138,7 @@ bool large_free(size_t page, page_entry entry) {
     if (!atomic_compare_exchange_strong(&heap.pages[page], &entry, entry | LARGE_FREED))
         return false;
     entry |= LARGE_FREED;
+    cache.deallocated += large_size(entry);
     struct range pages = heap_pages(page, large_page_count(entry));
     exclusions_cancel(pages);
     if (!heap_restore(pages)) /* such pages can serve no other block */

@@ -39,6 +39,7 @@ static const struct option table[] = {
     {FIELD(partial), SWITCH, true, .max = 1},
     {FIELD(kernel), CHOICE, SCAN_AUTO, .choices = scan_kernel_names},
     {FIELD(unaligned), SWITCH, false, .max = 1},
+    {FIELD(deep_tags), SWITCH, false, .max = 1},
     {FIELD(tracking), CHOICE, TRACKING_AUTO, .choices = tracking_names},
     {FIELD(stop_timeout), MILLISECONDS, 1000, .min = 1, .max = 3600000},
     {FIELD(on_error), CHOICE, ON_ERROR_REPORT, .choices = on_error_names},

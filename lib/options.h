@@ -23,7 +23,7 @@ struct options {
     size_t helpers;
     size_t background, partial;
     size_t kernel; /* enum scan_kernel */
-    size_t unaligned;
+    size_t unaligned, deep_tags;
     size_t tracking;     /* enum tracking */
     size_t stop_timeout; /* milliseconds */
     size_t on_error, log_format;

@@ -1,5 +1,6 @@
 #include "lib/quarantine.h"
 
+#include "lib/bulk.h"
 #include "lib/bypass.h"
 #include "lib/diagnose/misuse.h"
 #include "lib/diagnose/scratch.h"
@@ -23,6 +24,8 @@ static bool free_object(const struct object *object) {
     if (atomic_load_explicit(&cache.moved, memory_order_relaxed) == object->start)
         atomic_store(&cache.moved, 0);
     enum tags_fate fate = tags_are_on() ? tags_advance(object) : TAGS_SPENT;
+    if (fate == TAGS_KEPT)
+        cache.deallocated += align_up(object->size, GRANULE);
     if (fate != TAGS_SPENT)
         return fate == TAGS_KEPT;
     if (!object->state)
@@ -47,6 +50,6 @@ void quarantine_free_bulky(void *object, size_t size, slot *state) {
     if (size >= PAGE && !heap_restore((struct range){start, start + size}))
         return;
     if (STUDY_ALLOWS(zero))
-        memset(object, 0, size);
+        bulk_set(object, 0, size);
     quarantine_publish(state, size);
 }

@@ -5,7 +5,7 @@
 #include "lib/stats.h"
 #include "sweeper/tracking.h"
 
-#include <string.h>
+#include <errno.h>
 
 enum { WARN_FAILED_SWEEP = 1, WARN_TRACKING = 2 };
 static atomic_uint raised, written;
@@ -27,12 +27,24 @@ void report_line(const char *format, ...) {
     report_briefly("message", buffer);
 }
 
+/* A worker cannot ask libc. */
+static void add_error(struct text *text, int error) {
+#define NAME(error) [error] = #error
+    static const char *const names[] = {NAME(EPERM),  NAME(ENOENT), NAME(ESRCH),  NAME(EIO),
+                                        NAME(EBADF),  NAME(EAGAIN), NAME(ENOMEM), NAME(EACCES),
+                                        NAME(EFAULT), NAME(EINVAL), NAME(ENFILE), NAME(EMFILE),
+                                        NAME(ENOSYS), NAME(ENODATA)};
+    if ((size_t)error < COUNT_OF(names) && names[error])
+        text_add(text, " (%s)", names[error]);
+    else if (error)
+        text_add(text, " (error %d)", error);
+}
+
 void report_failed_sweep(struct doubt doubt) {
     char buffer[96];
     struct text cause = text_start(buffer, sizeof buffer);
     text_add(&cause, "%s", doubt.what);
-    if (doubt.error && strerrorname_np(doubt.error))
-        text_add(&cause, " (%s)", strerrorname_np(doubt.error));
+    add_error(&cause, doubt.error);
     stats_note(FACT_held_back, buffer);
     stats_note(FACT_last_failure, buffer);
     atomic_fetch_or(&raised, WARN_FAILED_SWEEP);

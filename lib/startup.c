@@ -17,6 +17,7 @@
 #include "lib/watch.h"
 #include "platform/limits.h"
 #include "platform/sandbox.h"
+#include "platform/scheduling.h"
 #include "platform/sys.h"
 #include "sweeper/scan.h"
 #include "sweeper/sweep.h"
@@ -83,6 +84,7 @@ static bool start(void) {
     sandbox_init();
     sys_init();
     limits_init();
+    scheduling_init();
     note_facts();
     settings_load();
     if (!options.enabled && bypass_start()) {

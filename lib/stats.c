@@ -81,7 +81,8 @@ void stats_write(void) {
     /* /dev/stderr may lead to a log, which opening it anew would truncate. */
     bool is_stream = !strncmp(path.data, "/dev/std", 8);
     long file =
-        file_open(AT_FDCWD, path.data, O_WRONLY | O_CREAT | (is_stream ? O_APPEND : O_TRUNC));
+        file_open(AT_FDCWD, path.data,
+                  O_WRONLY | O_CREAT | O_NOCTTY | O_NONBLOCK | (is_stream ? O_APPEND : O_TRUNC));
     long result = file < 0 ? file : file_write((int)file, json.data, json.length);
     file_close(file);
     if (result < 0)

@@ -46,6 +46,25 @@ CPU_FUNCTION(cpu_call_on_stack,
                                                                "ret\n"
                                                                ".cfi_endproc\n");
 
+CPU_FUNCTION(cpu_clone, "hint 34\n"
+                        "ldp x10, x11, [x0, 40]\n"
+                        "ldp x4, x3, [x0, 24]\n"
+                        "ldp x1, x2, [x0, 8]\n"
+                        "ldr x0, [x0]\n"
+                        "mov x8, 220\n"
+                        "svc 0\n"
+                        "cbz x0, 1f\n"
+                        "ret\n"
+                        "1: .cfi_startproc\n"
+                        ".cfi_undefined x30\n"
+                        "mov x29, 0\n"
+                        "mov x0, x11\n"
+                        "blr x10\n"
+                        "mov x8, 93\n"
+                        "svc 0\n"
+                        "brk 0\n"
+                        ".cfi_endproc\n");
+
 /* Unwinders recognise a signal frame by exactly these instructions, provided that the one before
  * them belongs to no function. */
 __asm__(".pushsection .text\nnop\n.popsection");

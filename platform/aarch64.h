@@ -3,6 +3,7 @@
 
 #include <arm_neon.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define CPU_NAME "aarch64"
@@ -30,6 +31,11 @@ static inline uint64_t cpu_gather_bit(const void *bytes, int bit) {
 
 static inline unsigned cpu_count_bits(uint64_t bits) {
     return (unsigned)__builtin_popcountll(bits);
+}
+
+static inline bool cpu_fill_long_run(void *start, int value, size_t size) {
+    (void)start, (void)value, (void)size;
+    return false;
 }
 
 static inline uintptr_t cpu_untag(uintptr_t address) {

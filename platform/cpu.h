@@ -6,6 +6,7 @@
  *   cpu_gather_bit(bytes, bit)   for 64 bytes at a 16-byte boundary, to which other threads may be
  *                                storing: bit i of the result is bit `bit` of byte i
  *   cpu_count_bits(bits)
+ *   cpu_fill_long_run(start, value, size)   as memset, if the CPU has a faster way than a loop
  *   cpu_untag(address)           without the top bits that loads and stores ignore */
 #pragma once
 
@@ -30,6 +31,16 @@ void cpu_call_on_stack(void (*function)(void *), void *argument, void *top);
 
 /* Enters the kernel. Everything but sys_call should use sys_call. */
 long cpu_syscall(long number, long a, long b, long c, long d, long e, long f);
+
+/* The clone system call. The new task calls function(argument) on the stack that ends at `top`, and
+ * exits with the result. Returns its id or -errno, and unlike libc's does not write errno. */
+struct cpu_clone {
+    long flags;
+    void *top, *parent_id, *child_id, *thread_pointer;
+    int (*function)(void *);
+    void *argument;
+};
+long cpu_clone(const struct cpu_clone *request);
 
 /* The return address that the kernel needs for a signal handler. */
 void cpu_signal_return(void);

@@ -5,8 +5,11 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 long file_open(int directory, const char *path, int flags) {
     return SYS(openat, directory, path, flags | O_CLOEXEC, 0666);
@@ -101,9 +104,29 @@ long file_each_number(const char *path, file_entry_fn *visit, void *context) {
     return result;
 }
 
+/* A reader that has stopped must not stop the program. Once one has, no write waits until it works
+ * again. Where a sandbox forbids asking, the write goes ahead. */
+static bool has_room(int descriptor) {
+    static atomic_bool is_stuck;
+    struct pollfd file = {descriptor, POLLOUT, 0};
+    struct timespec patience = {.tv_sec = atomic_load(&is_stuck) ? 0 : 1};
+    long ready;
+    while ((ready = SYS(ppoll, &file, 1, &patience, NULL, 0)) == -EINTR)
+        continue;
+    if (ready == 0 || descriptor == STDERR_FILENO)
+        atomic_store(&is_stuck, ready == 0);
+    return ready != 0;
+}
+
+/* A pipe with room takes PIPE_BUF bytes without waiting. A file gets all in one piece, so that
+ * processes can share it. */
 static long write_all(int descriptor, const char *data, size_t size) {
+    bool is_stream = size > PIPE_BUF && SYS(lseek, descriptor, 0, SEEK_CUR) == -ESPIPE;
     for (size_t done = 0; done < size;) {
-        long count = SYS(write, descriptor, data + done, size - done);
+        if (!has_room(descriptor))
+            return -EAGAIN;
+        long count = SYS(write, descriptor, data + done,
+                         is_stream ? min_size(size - done, PIPE_BUF) : size - done);
         if (count > 0)
             done += (size_t)count;
         else if (count != -EINTR)
@@ -112,16 +135,33 @@ static long write_all(int descriptor, const char *data, size_t size) {
     return 0;
 }
 
+static _Atomic uint64_t left_blocked;
+
+uint64_t file_signals_left_blocked(void) {
+    return atomic_load(&left_blocked);
+}
+
+static uint64_t signal_bit(int number) {
+    return (uint64_t)1 << (number - 1);
+}
+
+/* With SIGTTOU blocked, a terminal lets a background process write. The other two are raised all
+ * the same, and are taken again unless they were pending before. */
 long file_write(int descriptor, const char *data, size_t size) {
-    uint64_t broken_pipe = (uint64_t)1 << (SIGPIPE - 1), too_large = (uint64_t)1 << (SIGXFSZ - 1);
-    uint64_t both = broken_pipe | too_large, mask = 0;
-    bool blocked = SYS(rt_sigprocmask, SIG_BLOCK, &both, &mask, sizeof mask) == 0;
+    uint64_t all = signal_bit(SIGPIPE) | signal_bit(SIGXFSZ) | signal_bit(SIGTTOU);
+    uint64_t mask = 0, pending = 0;
+    bool blocked = SYS(rt_sigprocmask, SIG_BLOCK, &all, &mask, sizeof mask) == 0;
+    if (mask & all)
+        SYS(rt_sigpending, &pending, sizeof pending);
     long result = write_all(descriptor, data, size);
-    uint64_t raised = (result == -EPIPE ? broken_pipe : result == -EFBIG ? too_large : 0) & ~mask;
+    uint64_t raised = result == -EPIPE   ? signal_bit(SIGPIPE)
+                      : result == -EFBIG ? signal_bit(SIGXFSZ)
+                                         : 0;
+    raised &= ~pending;
     /* Where a sandbox will not let us take the signal, it has to stay blocked. */
     if (raised &&
         SYS(rt_sigtimedwait, &raised, NULL, &(struct timespec){0}, sizeof raised) == -EPERM)
-        mask |= raised;
+        mask |= atomic_fetch_or(&left_blocked, raised) | raised;
     if (blocked)
         sys_restore_signals(mask);
     return result;

@@ -24,5 +24,9 @@ long file_read_number(const char *path, const char *label, unsigned base, uint64
 typedef long file_entry_fn(void *context, int number);
 long file_each_number(const char *path, file_entry_fn *visit, void *context);
 
-/* Any thread may call this one. A closed pipe or a limit on file size causes no signal. */
+/* Any thread may call this one. It raises no signal, and gives up on a reader that has taken
+ * nothing for a second. */
 long file_write(int descriptor, const char *data, size_t size);
+
+/* The signals that it has raised, and that a sandbox would not let it take back. */
+uint64_t file_signals_left_blocked(void);

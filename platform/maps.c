@@ -7,12 +7,15 @@
 #include <string.h>
 
 static void classify(struct mapping *mapping, const char *name) {
-    static const char *const in_memory[] = {
-        "/dev/zero", "/dev/shm/", "/memfd:", "/SYSV", "[anon_shmem:", NULL};
+    static const char *const nameless[] = {"/dev/zero",    "/memfd:",        "/SYSV",
+                                           "[anon_shmem:", "/anon_hugepage", NULL};
+    static const char *const rings[] = {"anon_inode:", "socket:[", "/[aio]", NULL};
     static const char *const devices[] = {"/dev/", "/sys/",    "/dmabuf",   "[vvar",
                                           "[vdso", "[uprobes", "[vsyscall", NULL};
     static const char *const huge_pages[] = {"/dev/hugepages/", NULL};
-    mapping->in_memory = text_starts_with_any(name, in_memory);
+    mapping->nameless = text_starts_with_any(name, nameless);
+    mapping->in_memory = mapping->nameless || strncmp(name, "/dev/shm/", 9) == 0;
+    mapping->ring = text_starts_with_any(name, rings);
     mapping->device = !mapping->in_memory && text_starts_with_any(name, devices) &&
                       !text_starts_with_any(name, huge_pages);
     mapping->secret = strcmp(name, "/secretmem (deleted)") == 0;
@@ -20,7 +23,7 @@ static void classify(struct mapping *mapping, const char *name) {
 
 /* start-end permissions offset device inode name */
 bool maps_parse_header(const char *line, struct mapping *mapping) {
-    uint64_t start, end, inode;
+    uint64_t start, end, major, minor;
     if (!text_read_number(&line, 16, &start) || !text_skip(&line, "-") ||
         !text_read_number(&line, 16, &end) || !text_skip(&line, " ") || start >= end ||
         strnlen(line, 4) < 4)
@@ -32,12 +35,15 @@ bool maps_parse_header(const char *line, struct mapping *mapping) {
                                 .may_write = true,
                                 .has_copies = true,
                                 .has_swap = true};
-    for (int field = 0; field < 3; field++)
-        text_skip_word(&line);
-    if (!text_read_number(&line, 10, &inode))
+    text_skip_word(&line);
+    if (!text_read_number(&line, 16, &mapping->offset) || !text_skip(&line, " ") ||
+        !text_read_number(&line, 16, &major) || !text_skip(&line, ":") ||
+        !text_read_number(&line, 16, &minor) || !text_skip(&line, " ") ||
+        !text_read_number(&line, 10, &mapping->inode))
         return false;
     text_skip(&line, "");
-    mapping->file = inode != 0 || mapping->shared;
+    mapping->file_system = major << 32 | minor;
+    mapping->file = mapping->inode != 0 || mapping->shared;
     classify(mapping, line);
     return true;
 }
@@ -55,6 +61,7 @@ static void parse_detail(const char *line, struct mapping *mapping) {
         mapping->may_write = false;
         for (; *line; text_skip_word(&line)) {
             mapping->may_write |= strncmp(line, "mw", 2) == 0;
+            mapping->hugetlb |= strncmp(line, "ht", 2) == 0;
             mapping->device |= strncmp(line, "io", 2) == 0 || strncmp(line, "pf", 2) == 0;
         }
     }
@@ -107,4 +114,36 @@ long maps_list(struct list *mappings, bool detailed) {
         if (all[i].range.start <= stack && stack < all[i].range.end)
             return 0;
     return -ENODATA;
+}
+
+struct search {
+    uintptr_t address;
+    struct mapping *mapping;
+};
+
+/* Ends with 1 at the header that follows the wanted mapping's details. */
+static long visit_until_found(void *context, const char *line) {
+    struct search *search = context;
+    if (*line >= 'A' && *line <= 'Z')
+        parse_detail(line, search->mapping);
+    else if (search->mapping->range.end > search->address)
+        return 1;
+    else if (!maps_parse_header(line, search->mapping))
+        return -EINVAL;
+    return 0;
+}
+
+long maps_find(uintptr_t address, struct mapping *mapping) {
+    *mapping = (struct mapping){0};
+    long result = file_each_line("/proc/thread-self/smaps", visit_until_found,
+                                 &(struct search){address, mapping});
+    if (result < 0)
+        return result == -ENOENT ? -ENODATA : result;
+    return range_holds(mapping->range, address) ? 0 : -ENOENT;
+}
+
+bool maps_have_hugetlb_pages(void) {
+    uint64_t kib = 0;
+    long result = file_read_number("/proc/thread-self/status", "HugetlbPages:", 10, &kib);
+    return kib || (result < 0 && result != -ENODATA);
 }

@@ -6,15 +6,20 @@
 
 struct mapping {
     struct range range;
+    uint64_t offset, inode;
+    uint64_t file_system; /* the device's major number << 32 | its minor one */
     bool readable, writable, shared;
     bool file;      /* has an inode; so does all shared memory */
-    bool in_memory; /* shared memory or tmpfs: an absent page is empty, or in swap */
+    bool in_memory; /* by its name, shared memory: an absent page is a hole, or in swap */
+    bool nameless;  /* in no file system that the program can see */
     bool device;    /* reading may have effects; also the kernel's own pages, such as [vvar] */
+    bool ring;      /* shared with the kernel: perf, io_uring, AIO, a packet socket or BPF */
     bool secret;    /* from memfd_secret: the kernel will not read it for us */
-    /* Only a detailed listing knows these. A plain one assumes the worst, which is true. */
+    /* Only a detailed listing knows these. A plain one assumes that the next three are true. */
     bool may_write;  /* is, or could have been, writable */
     bool has_copies; /* has private pages, in memory or in swap */
     bool has_swap;
+    bool hugetlb;
 };
 
 /* Reads the line that starts a mapping. */
@@ -26,3 +31,10 @@ long maps_parse_line(struct list *mappings, const char *line);
 
 /* Replaces the list's content. Details cost a walk of all page tables. Returns 0 or -errno. */
 long maps_list(struct list *mappings, bool detailed);
+
+/* Finds the details of the mapping at an address. Returns 0, -ENOENT if there is none, or -errno.
+ */
+long maps_find(uintptr_t address, struct mapping *mapping);
+
+/* Whether any hugetlb page is mapped; in doubt, true. */
+bool maps_have_hugetlb_pages(void);

@@ -1,6 +1,7 @@
 #include "platform/pagemap.h"
 
 #include "platform/file.h"
+#include "platform/probe.h"
 #include "platform/sys.h"
 
 #include <fcntl.h>
@@ -21,6 +22,7 @@ enum { IS_WRITTEN = 2, IS_FILE = 4, IS_PRESENT = 8, IS_SWAPPED = 16, IS_ZERO_PAG
 /* The bits of an entry in the file. */
 #define ENTRY_SOFT_DIRTY ((uint64_t)1 << 55)
 #define ENTRY_FILE ((uint64_t)1 << 61)
+#define ENTRY_PRESENT ((uint64_t)1 << 63)
 #define ENTRY_TOUCHED ((uint64_t)3 << 62)
 
 static long find_by_ioctl(long descriptor, enum pagemap_query query, struct range range,
@@ -37,7 +39,7 @@ static long find_by_ioctl(long descriptor, enum pagemap_query query, struct rang
         request.all_of = request.reported = IS_WRITTEN;
     } else {
         request.flags = query == PAGEMAP_PROTECT ? SCAN_PROTECT : 0;
-        request.any_of = IS_PRESENT | IS_SWAPPED;
+        request.any_of = IS_PRESENT | (query == PAGEMAP_PRESENT ? 0 : IS_SWAPPED);
         request.all_of = request.inverted = IS_ZERO_PAGE | (query == PAGEMAP_COPIED ? IS_FILE : 0);
     }
     for (;;) {
@@ -70,9 +72,16 @@ static void joiner_add(struct joiner *joiner, uintptr_t page, size_t page_size) 
     joiner->run.end = page + page_size;
 }
 
+static bool entry_matches(uint64_t entry, enum pagemap_query query) {
+    if (query == PAGEMAP_PRESENT)
+        return entry & ENTRY_PRESENT;
+    uint64_t needed = query == PAGEMAP_SOFT_DIRTY ? ENTRY_SOFT_DIRTY : 0;
+    return (entry & ENTRY_TOUCHED) && (entry & (ENTRY_FILE | needed)) == needed;
+}
+
 static long find_by_reading(long descriptor, enum pagemap_query query, struct range range,
                             range_fn *visit, void *context) {
-    uint64_t entries[1024] = {0}, needed = query == PAGEMAP_SOFT_DIRTY ? ENTRY_SOFT_DIRTY : 0;
+    uint64_t entries[1024] = {0};
     size_t page_size = sys_page_size();
     struct joiner joiner = {{0, 0}, visit, context};
     for (uintptr_t page = range.start; page < range.end;) {
@@ -82,7 +91,7 @@ static long find_by_reading(long descriptor, enum pagemap_query query, struct ra
         if (size <= 0)
             return size ? size : -ENODATA;
         for (size_t i = 0; i < (size_t)size / sizeof *entries; i++, page += page_size)
-            if ((entries[i] & ENTRY_TOUCHED) && (entries[i] & (ENTRY_FILE | needed)) == needed)
+            if (entry_matches(entries[i], query))
                 joiner_add(&joiner, page, page_size);
     }
     joiner_flush(&joiner);
@@ -105,6 +114,8 @@ long pagemap_find_resident(struct range range, range_fn *visit, void *context) {
     size_t page_size = sys_page_size();
     if (sys_is_emulated() && page_size != 4 * KIB) /* the answer would be in the host's pages */
         return -ENOSYS;
+    if (!probe_is_safe(PROBE_MINCORE))
+        return -EPERM;
     struct joiner joiner = {{0, 0}, visit, context};
     for (uintptr_t page = range.start; page < range.end;) {
         size_t count = min_size((range.end - page) / page_size, sizeof resident);

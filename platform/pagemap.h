@@ -17,6 +17,8 @@ void pagemap_close(struct pagemap *pagemap);
 enum pagemap_query {
     /* In memory or in swap. Cheaper than the next, and the same for anonymous memory. */
     PAGEMAP_TOUCHED,
+    /* In memory and mapped here, whether private or not. */
+    PAGEMAP_PRESENT,
     /* Touched, and not just the file's own page. */
     PAGEMAP_COPIED,
     /* Copied, and soft-dirty. */

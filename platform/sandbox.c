@@ -1,156 +1,162 @@
 #include "platform/sandbox.h"
 
+#include "platform/bpf.h"
 #include "platform/cpu.h"
-#include "platform/sys.h"
 
+#include <errno.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 
 /* The kernel allows one thread this many instructions in all. */
 #define MAX_INSTRUCTIONS 32768
 #define MAX_FILTERS 256
 
+/* A thread's filters form a chain, which is named by 1 + the index of its newest link. */
+enum { UNKNOWN, NO_FILTER = MAX_FILTERS + 1, TOO_MANY };
+
 static struct sock_filter instructions[MAX_INSTRUCTIONS];
-static struct {
-    unsigned first;
-    atomic_uint length; /* 0 until the filter is copied, and after it is retracted */
-} filters[MAX_FILTERS];
-static atomic_uint instruction_count, filter_count;
+static struct link {
+    unsigned first, length;
+    sandbox_chain older;
+    atomic_uint users; /* 0 until the filter is copied, and if the kernel has refused it */
+} links[MAX_FILTERS];
+static atomic_uint instruction_count, link_count;
 static atomic_bool overflowed;
 static bool inherited;
 
+static _Thread_local sandbox_chain thread_chain;
+static _Atomic sandbox_chain common_chain = NO_FILTER, worker_chain = NO_FILTER;
+static _Atomic uintptr_t workers_start = UINTPTR_MAX, workers_end;
+
 void sandbox_init(void) {
-    inherited = SYS(prctl, PR_GET_SECCOMP) != 0;
+    thread_chain = NO_FILTER;
+    inherited = cpu_syscall(SYS_prctl, PR_GET_SECCOMP, 0, 0, 0, 0, 0) != 0;
 }
 
 bool sandbox_inherited(void) {
     return inherited;
 }
 
-static uint32_t calculate(unsigned operation, uint32_t a, uint32_t b) {
-    switch (operation) {
-    case BPF_ADD:
-        return a + b;
-    case BPF_SUB:
-        return a - b;
-    case BPF_MUL:
-        return a * b;
-    case BPF_DIV:
-        return a / b;
-    case BPF_OR:
-        return a | b;
-    case BPF_AND:
-        return a & b;
-    case BPF_XOR:
-        return a ^ b;
-    case BPF_LSH:
-        return a << (b & 31);
-    case BPF_RSH:
-        return a >> (b & 31);
-    default:
-        return -a;
-    }
+/* The one function that both workers call and that has thread-local data. */
+__attribute__((noinline)) static sandbox_chain own_chain(void) {
+    uintptr_t pointer = (uintptr_t)__builtin_thread_pointer();
+    bool is_worker = atomic_load(&workers_start) <= pointer && pointer < atomic_load(&workers_end);
+    return is_worker ? atomic_load(&worker_chain) : thread_chain;
 }
 
-static uint32_t jump_distance(struct sock_filter step, uint32_t a, uint32_t b) {
-    switch (BPF_OP(step.code)) {
-    case BPF_JEQ:
-        return a == b ? step.jt : step.jf;
-    case BPF_JGT:
-        return a > b ? step.jt : step.jf;
-    case BPF_JGE:
-        return a >= b ? step.jt : step.jf;
-    case BPF_JSET:
-        return a & b ? step.jt : step.jf;
-    default:
-        return step.k;
-    }
+sandbox_chain sandbox_own_chain(void) {
+    return own_chain();
 }
 
-static uint32_t load(struct sock_filter step, const struct seccomp_data *call,
-                     const uint32_t *memory) {
-    uint32_t value = step.k;
-    if (BPF_MODE(step.code) == BPF_MEM)
-        value = memory[step.k % BPF_MEMWORDS];
-    else if (BPF_MODE(step.code) == BPF_LEN)
-        value = sizeof *call;
-    else if (BPF_MODE(step.code) == BPF_ABS && step.k <= sizeof *call - sizeof value)
-        memcpy(&value, (const char *)call + step.k, sizeof value);
-    return value;
+void sandbox_adopt(sandbox_chain chain) {
+    thread_chain = chain;
 }
 
-uint32_t sandbox_run(const struct sock_filter *code, unsigned length,
-                     const struct seccomp_data *call) {
-    uint32_t a = 0, x = 0, memory[BPF_MEMWORDS] = {0};
-    for (size_t at = 0; at < length; at++) {
-        struct sock_filter step = code[at];
-        uint32_t operand = BPF_SRC(step.code) == BPF_X ? x : step.k;
-        switch (BPF_CLASS(step.code)) {
-        case BPF_LD:
-            a = load(step, call, memory);
-            break;
-        case BPF_LDX:
-            x = load(step, call, memory);
-            break;
-        case BPF_ST:
-        case BPF_STX:
-            memory[step.k % BPF_MEMWORDS] = BPF_CLASS(step.code) == BPF_ST ? a : x;
-            break;
-        case BPF_ALU:
-            if (BPF_OP(step.code) == BPF_DIV && operand == 0)
-                return SECCOMP_RET_KILL;
-            a = calculate(BPF_OP(step.code), a, operand);
-            break;
-        case BPF_JMP:
-            at += jump_distance(step, a, operand);
-            break;
-        case BPF_RET:
-            return BPF_RVAL(step.code) == BPF_A ? a : step.k;
-        default:
-            a = x = BPF_MISCOP(step.code) == BPF_TAX ? a : x;
-        }
-    }
-    return SECCOMP_RET_KILL;
+/* Only one thread at a time starts workers. */
+void sandbox_pass_to_worker(struct range memory) {
+    atomic_store(&worker_chain, own_chain());
+    atomic_store(&workers_start, min_size(atomic_load(&workers_start), memory.start));
+    atomic_store(&workers_end, max_size(atomic_load(&workers_end), memory.end));
+}
+
+static size_t links_made(void) {
+    return min_size(atomic_load(&link_count), MAX_FILTERS);
+}
+
+static struct link *newest(sandbox_chain chain) {
+    return chain == UNKNOWN || chain > MAX_FILTERS ? NULL : &links[chain - 1];
 }
 
 bool sandbox_has_filters(void) {
-    for (size_t i = 0; i < min_size(atomic_load(&filter_count), MAX_FILTERS); i++)
-        if (atomic_load(&filters[i].length))
+    for (size_t i = 0; i < links_made(); i++)
+        if (atomic_load(&links[i].users))
             return true;
     return atomic_load(&overflowed);
 }
 
-bool sandbox_permits(long number, const long arguments[6]) {
-    unsigned count = (unsigned)min_size(atomic_load(&filter_count), MAX_FILTERS);
-    if (count == 0)
-        return true;
+bool sandbox_differs_by_thread(void) {
+    size_t uncommon = atomic_load(&overflowed);
+    for (size_t i = 0; i < links_made(); i++)
+        uncommon += atomic_load(&links[i].users) != 0;
+    for (const struct link *link = newest(atomic_load(&common_chain)); link;
+         link = newest(link->older))
+        uncommon--;
+    return uncommon != 0;
+}
+
+/* The kernel, too, takes the most severe action, and of equal ones that of the newest filter. */
+static uint32_t more_severe(uint32_t verdict, const struct link *link,
+                            const struct seccomp_data *call) {
+    uint32_t other = bpf_run(&instructions[link->first], link->length, call);
+    return (int32_t)(other & SECCOMP_RET_ACTION_FULL) < (int32_t)(verdict & SECCOMP_RET_ACTION_FULL)
+               ? other
+               : verdict;
+}
+
+int sandbox_judge(long number, const long arguments[6]) {
+    if (atomic_load(&link_count) == 0)
+        return 0;
     struct seccomp_data call = {(int)number, cpu_audit_arch(), (uintptr_t)cpu_syscall, {0}};
     memcpy(call.args, arguments, sizeof call.args);
-    for (unsigned i = 0; i < count; i++) {
-        unsigned length = atomic_load(&filters[i].length);
-        if (length == 0)
-            continue;
-        uint32_t action =
-            sandbox_run(&instructions[filters[i].first], length, &call) & SECCOMP_RET_ACTION_FULL;
-        if (action != SECCOMP_RET_ALLOW && action != SECCOMP_RET_LOG)
-            return false;
-    }
+    sandbox_chain own = own_chain(), common = atomic_load(&common_chain);
+    uint32_t verdict = SECCOMP_RET_ALLOW;
+    bool may_have_any = own == UNKNOWN || own == TOO_MANY || common == TOO_MANY;
+    for (size_t i = 0; may_have_any && i < links_made(); i++)
+        if (atomic_load(&links[i].users))
+            verdict = more_severe(verdict, &links[i], &call);
+    for (const struct link *link = newest(own); link; link = newest(link->older))
+        verdict = more_severe(verdict, link, &call);
+    for (const struct link *link = newest(common); link && own != common;
+         link = newest(link->older))
+        verdict = more_severe(verdict, link, &call);
+
     /* With a filter that we could not keep, only what no threaded program can do without. */
-    return !atomic_load(&overflowed) || number == SYS_futex || number == SYS_mmap ||
-           number == SYS_exit;
+    if (may_have_any && atomic_load(&overflowed) && number != SYS_futex && number != SYS_mmap &&
+        number != SYS_exit)
+        return SANDBOX_FORBIDS;
+    uint32_t action = verdict & SECCOMP_RET_ACTION_FULL, error = verdict & SECCOMP_RET_DATA;
+    if (action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG)
+        return 0;
+    return action == SECCOMP_RET_ERRNO && error && own == UNKNOWN ? (int)error : SANDBOX_FORBIDS;
 }
 
-/* Threads that each install the same filter share one copy. */
-static bool is_known(const struct sock_fprog *program) {
-    for (size_t i = 0; i < min_size(atomic_load(&filter_count), MAX_FILTERS); i++)
-        if (atomic_load(&filters[i].length) == program->len &&
-            !memcmp(&instructions[filters[i].first], program->filter,
-                    program->len * sizeof *instructions))
-            return true;
-    return false;
+bool sandbox_permits(long number, const long arguments[6]) {
+    return sandbox_judge(number, arguments) == 0;
 }
 
-int sandbox_add(const struct sock_fprog *program) {
+static bool holds(const struct link *link, const struct sock_fprog *program) {
+    return link->length == program->len && !memcmp(&instructions[link->first], program->filter,
+                                                   program->len * sizeof *instructions);
+}
+
+/* Threads that install the same filters share one chain. */
+static sandbox_chain extend(sandbox_chain chain, const struct sock_fprog *program) {
+    for (const struct link *link = newest(chain); link; link = newest(link->older))
+        if (holds(link, program))
+            return chain;
+    size_t index = 0;
+    while (index < links_made() && !(atomic_load(&links[index].users) &&
+                                     links[index].older == chain && holds(&links[index], program)))
+        index++;
+    if (index == links_made()) {
+        unsigned first = atomic_fetch_add(&instruction_count, program->len);
+        index = atomic_fetch_add(&link_count, 1);
+        if (index >= MAX_FILTERS || first + program->len > MAX_INSTRUCTIONS) {
+            atomic_store(&overflowed, true);
+            return TOO_MANY;
+        }
+        memcpy(&instructions[first], program->filter, program->len * sizeof *instructions);
+        links[index].first = first;
+        links[index].length = program->len;
+        links[index].older = chain;
+    }
+    atomic_fetch_add(&links[index].users, 1);
+    return (sandbox_chain)index + 1;
+}
+
+struct sandbox_change sandbox_add(const struct sock_fprog *program, bool for_all_threads) {
     static struct sock_filter only_write[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_write, 0, 1),
@@ -158,23 +164,23 @@ int sandbox_add(const struct sock_fprog *program) {
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL),
     };
     static const struct sock_fprog strict = {COUNT_OF(only_write), only_write};
-    if (!program)
-        program = &strict;
-    if (!program->filter || program->len == 0 || program->len > BPF_MAXINSNS || is_known(program))
-        return -1;
-    unsigned first = atomic_fetch_add(&instruction_count, program->len);
-    unsigned handle = atomic_fetch_add(&filter_count, 1);
-    if (handle >= MAX_FILTERS || first + program->len > MAX_INSTRUCTIONS) {
-        atomic_store(&overflowed, true);
-        return -1;
-    }
-    memcpy(&instructions[first], program->filter, program->len * sizeof *instructions);
-    filters[handle].first = first;
-    atomic_store(&filters[handle].length, program->len);
-    return (int)handle;
+    struct sandbox_change change = {thread_chain, thread_chain, atomic_load(&common_chain),
+                                    for_all_threads};
+    program = program ? program : &strict;
+    if (program->filter && program->len && program->len <= BPF_MAXINSNS)
+        change.added = extend(thread_chain, program);
+    if (thread_chain != UNKNOWN && thread_chain != TOO_MANY)
+        thread_chain = change.added;
+    /* Those other threads get all of this one's filters. */
+    if (for_all_threads)
+        atomic_store(&common_chain, thread_chain == UNKNOWN ? TOO_MANY : thread_chain);
+    return change;
 }
 
-void sandbox_retract(int handle) {
-    if (handle >= 0)
-        atomic_store(&filters[handle].length, 0);
+void sandbox_retract(struct sandbox_change change) {
+    if (change.added != change.own && newest(change.added))
+        atomic_fetch_sub(&newest(change.added)->users, 1);
+    thread_chain = change.own;
+    if (change.for_all_threads)
+        atomic_store(&common_chain, change.common);
 }

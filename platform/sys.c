@@ -1,16 +1,15 @@
 #include "platform/sys.h"
 
-#include "platform/sandbox.h"
-
 #include <limits.h>
 #include <linux/futex.h>
 #include <signal.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
 #include <time.h>
-#include <unistd.h>
 
 static bool emulated, drops_pages = true;
+static size_t page_size = 4 * KIB;
 
 static bool advice_drops_pages(void) {
     size_t size = sys_page_size();
@@ -25,6 +24,7 @@ static bool advice_drops_pages(void) {
 
 /* The emulator reports success for advice that it does not know, which no kernel does. */
 void sys_init(void) {
+    page_size = getauxval(AT_PAGESZ);
     emulated = SYS(madvise, 0, 0, -1) == 0;
     drops_pages = !emulated || advice_drops_pages();
 }
@@ -34,7 +34,7 @@ bool sys_is_emulated(void) {
 }
 
 size_t sys_page_size(void) {
-    return (size_t)getpagesize();
+    return page_size;
 }
 
 struct range sys_whole_pages(struct range range) {
@@ -43,29 +43,18 @@ struct range sys_whole_pages(struct range range) {
     return pages.start < pages.end ? pages : (struct range){range.end, range.end};
 }
 
-unsigned sys_cpu_count(void) {
-    uint64_t mask[16] = {0};
-    /* The call fails on a machine with more CPUs than the mask has bits. */
-    if (SYS(sched_getaffinity, 0, sizeof mask, mask) == -EINVAL)
-        return sizeof mask * CHAR_BIT;
-    unsigned count = 0;
-    for (size_t i = 0; i < COUNT_OF(mask); i++)
-        count += (unsigned)__builtin_popcountll(mask[i]);
-    return count ? count : 1;
+static uint64_t read_clock(clockid_t clock) {
+    struct timespec time = {0};
+    SYS(clock_gettime, clock, &time);
+    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
 }
 
 uint64_t sys_now(void) {
-    struct timespec now = {0};
-    /* libc's function is far cheaper than the system call, but may fall back to it. */
-    if (sandbox_permits(SYS_clock_gettime, (const long[6]){CLOCK_MONOTONIC, (long)&now}))
-        clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+    return read_clock(CLOCK_MONOTONIC);
 }
 
 uint64_t sys_cpu_time(void) {
-    struct timespec time = {0};
-    SYS(clock_gettime, CLOCK_THREAD_CPUTIME_ID, &time);
-    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
+    return read_clock(CLOCK_THREAD_CPUTIME_ID);
 }
 
 bool sys_wait(atomic_uint *word, unsigned value, uint64_t timeout) {

@@ -42,9 +42,6 @@ size_t sys_page_size(void);
  */
 struct range sys_whole_pages(struct range range);
 
-/* The number of CPUs that the calling thread may run on. */
-unsigned sys_cpu_count(void);
-
 /* Monotonic nanoseconds; 0 in a sandbox that forbids reading the clock. */
 uint64_t sys_now(void);
 

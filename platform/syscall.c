@@ -4,7 +4,10 @@
 #include "platform/sys.h"
 
 long sys_call(long number, long a, long b, long c, long d, long e, long f) {
-    if (!sandbox_permits(number, (const long[6]){a, b, c, d, e, f}))
+    int error = sandbox_judge(number, (const long[6]){a, b, c, d, e, f});
+    if (error == SANDBOX_FORBIDS)
         return -EPERM;
-    return cpu_syscall(number, a, b, c, d, e, f);
+    long result = cpu_syscall(number, a, b, c, d, e, f);
+    /* A filter may choose any error, and some would be taken for an answer. */
+    return error && result == -error ? -EPERM : result;
 }

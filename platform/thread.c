@@ -16,9 +16,6 @@
     (CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM |            \
      CLONE_SETTLS | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID)
 
-/* The same function as clone, under a name that the library does not wrap. */
-int __clone(int (*function)(void *), void *stack, int flags, void *argument, ...);
-
 static long note_highest(void *context, int descriptor) {
     int *highest = context;
     *highest = descriptor > *highest ? descriptor : *highest;
@@ -63,12 +60,14 @@ long thread_start(struct thread *thread, struct range memory) {
     sys_protect(guard, PROT_NONE);
     void *block = cpu_make_thread_pointer(guard);
 
+    sandbox_pass_to_worker(memory);
+
     atomic_store(&thread->running, 1);
-    if (__clone(run, (void *)memory.end, flags, thread, &thread->id, block, &thread->running) > 0)
-        return 0;
-    atomic_store(&thread->running, 0);
-    /* The cause is in errno, which a worker does not have. */
-    return -EAGAIN;
+    long result = cpu_clone(&(struct cpu_clone){flags, (void *)memory.end, &thread->id,
+                                                &thread->running, block, run, thread});
+    if (result < 0)
+        atomic_store(&thread->running, 0);
+    return result < 0 ? result : 0;
 }
 
 void thread_join(struct thread *thread) {

@@ -3,7 +3,7 @@
  * Starting one takes no lock and allocates nothing, so free may do it. It does not switch glibc and
  * libstdc++ to their slower multi-threaded paths, and does not keep the process alive after the
  * program's last pthread_exit. In return, the thread has no thread-local data (errno included), may
- * use no libc function that has or locks any, and is left out when glibc changes credentials. */
+ * call nothing in another library, and is left out when glibc changes credentials. */
 #pragma once
 
 #include "platform/range.h"

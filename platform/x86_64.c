@@ -33,6 +33,31 @@ CPU_FUNCTION(cpu_call_on_stack, ".cfi_startproc\n"
                                 "ret\n"
                                 ".cfi_endproc\n");
 
+CPU_FUNCTION(cpu_clone, "mov 8(%rdi), %rsi\n"
+                        "movups 40(%rdi), %xmm0\n"
+                        "sub $16, %rsi\n"
+                        "movups %xmm0, (%rsi)\n"
+                        "mov 16(%rdi), %rdx\n"
+                        "mov 24(%rdi), %r10\n"
+                        "mov 32(%rdi), %r8\n"
+                        "mov (%rdi), %rdi\n"
+                        "mov $56, %eax\n"
+                        "syscall\n"
+                        "test %rax, %rax\n"
+                        "jz 1f\n"
+                        "ret\n"
+                        "1: .cfi_startproc\n"
+                        ".cfi_undefined %rip\n"
+                        "xor %ebp, %ebp\n"
+                        "pop %rax\n"
+                        "pop %rdi\n"
+                        "call *%rax\n"
+                        "mov %eax, %edi\n"
+                        "mov $60, %eax\n"
+                        "syscall\n"
+                        "hlt\n"
+                        ".cfi_endproc\n");
+
 /* Unwinders recognise a signal frame by exactly these instructions, provided that the byte before
  * them belongs to no function. */
 __asm__(".pushsection .text\nnop\n.popsection");

@@ -3,6 +3,7 @@
 
 #include <emmintrin.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define CPU_NAME "x86_64"
@@ -35,6 +36,13 @@ static inline unsigned cpu_count_bits(uint64_t bits) {
     bits -= bits >> 1 & 0x5555555555555555;
     bits = (bits & 0x3333333333333333) + (bits >> 2 & 0x3333333333333333);
     return (unsigned)(((bits + (bits >> 4)) & 0x0f0f0f0f0f0f0f0f) * 0x0101010101010101 >> 56);
+}
+
+static inline bool cpu_fill_long_run(void *start, int value, size_t size) {
+    if (size < 1024)
+        return false;
+    __asm__ volatile("rep stosb" : "+D"(start), "+c"(size) : "a"(value) : "memory");
+    return true;
 }
 
 static inline uintptr_t cpu_untag(uintptr_t address) {

@@ -56,7 +56,10 @@ static long look_through(void *context, struct task task) {
     return result < 0 ? result : alive;
 }
 
+/* A thread that exits can cut the listing short, before the one that has the descriptors. */
 long descriptors_each(long (*visit)(const struct descriptor *descriptor)) {
-    long result = tasks_each(look_through, &(struct view){.visit = visit});
+    long result = 0;
+    for (int attempt = 0; attempt < 4 && result == 0; attempt++)
+        result = tasks_each(look_through, &(struct view){.visit = visit});
     return result < 0 ? result : 0;
 }

@@ -19,10 +19,11 @@ struct scan_band {
     } streams[SCAN_STREAMS];
 };
 
-void scan_portable(const struct scan_band *band);
-void scan_avx2(const struct scan_band *band);
-void scan_avx512(const struct scan_band *band);
-void scan_neon(const struct scan_band *band);
+/* Each returns true if the band must be read again by the first, which sees whole words. */
+bool scan_portable(const struct scan_band *band);
+bool scan_avx2(const struct scan_band *band);
+bool scan_avx512(const struct scan_band *band);
+bool scan_neon(const struct scan_band *band);
 
 /* The vector kernels gather this many heap pointers before they look them up, which keeps the
  * look-ups free of branches that depend on the data. */

@@ -9,6 +9,8 @@
 
 enum chunk_kind {
     CHUNK_OTHER,
+    CHUNK_SHARED, /* for alias.h */
+    CHUNK_SPARSE, /* for sparse.h; it can be of any size */
     CHUNK_HEAP,
     CHUNK_PROTECTED_HEAP, /* the listing shows it as unreadable */
 };
@@ -16,6 +18,7 @@ enum chunk_kind {
 struct chunk {
     struct range range;
     enum chunk_kind kind;
+    bool ends_at_hole; /* what follows may be one, and must not be read */
     bool needs_leader;
 };
 

@@ -1,12 +1,14 @@
 #include "sweeper/reader.h"
 
 #include "platform/file.h"
+#include "platform/maps.h"
 #include "platform/sys.h"
 #include "sweeper/doubt.h"
 #include "sweeper/kernel.h"
 #include "sweeper/scan.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
 
@@ -39,13 +41,17 @@ static long copy_by_force(char *to, uintptr_t from, size_t size) {
 
 /* -ENOMEM if nothing is mapped there, -EFAULT if access would raise a signal in spite of the
  * mapping's permissions, -EINVAL if they forbid reading. */
-static long probe(uintptr_t address) {
+static long populate(uintptr_t address) {
     uintptr_t page = align_down(address, sys_page_size());
     return sys_advise((struct range){page, page + sys_page_size()}, MADV_POPULATE_READ);
 }
 
+bool reader_is_past_end(uintptr_t address) {
+    return populate(address) == -EFAULT;
+}
+
 static bool holds_nothing(uintptr_t address) {
-    long result = probe(address);
+    long result = populate(address);
     /* -ENOMEM can also mean just that; msync gives it only for an unmapped page. */
     if (result == -ENOMEM)
         return SYS(msync, align_down(address, sys_page_size()), 1, MS_ASYNC) == -ENOMEM;
@@ -59,66 +65,73 @@ static void fetch_side_by_side(uintptr_t start, size_t size) {
             __builtin_prefetch((const void *)(start + at), 0, 2);
 }
 
-/* Scans the start of the range and returns how many bytes that dealt with, or 0 or -errno. */
-static long scan_some(struct seat *seat, struct range range) {
+/* An unaligned pointer can start in what was copied and end in whatever comes next. Returns false
+ * if that is there but cannot be read from this seat. */
+static bool copy_overhang(const struct seat *seat, char *to, uintptr_t from) {
+    const long size = sizeof(uint64_t) - 1;
+    return copy(seat, to, from, size) == size || holds_nothing(from) ||
+           (seat->index == 0 && copy_by_force(to, from, size) == size) || sys_is_emulated();
+}
+
+/* Scans the start of the view and returns how many bytes that dealt with, or 0 or -errno. */
+static long scan_some(struct seat *seat, struct reader_view view) {
+    struct range range = view.range;
     size_t size = min_size(range_size(range), SEAT_BUFFER_SIZE - sizeof(uint64_t));
     if (size < range_size(range))
         size = align_down(range.start + size, 4 * KIB) - range.start;
-    bool by_force = false;
     fetch_side_by_side(range.start, size);
     long count = copy(seat, seat->buffer, range.start, size);
     if (count <= 0) {
         if (holds_nothing(range.start))
             return (long)(align_up(range.start + 1, sys_page_size()) - range.start);
-        by_force = seat->index == 0;
-        count = by_force ? copy_by_force(seat->buffer, range.start, size) : count;
+        count = seat->index == 0 ? copy_by_force(seat->buffer, range.start, size) : count;
         /* An emulator cannot be asked why a page is unreadable. */
         if (count == -EIO && sys_is_emulated())
             return (long)(align_up(range.start + 1, 4 * KIB) - range.start);
         if (count <= 0)
             return count;
     }
-    /* An unaligned pointer can start here and end in whatever comes next. */
-    long extra = 0;
-    if (scan_is_unaligned()) {
-        uintptr_t next = range.start + (size_t)count;
-        extra = copy(seat, seat->buffer + count, next, sizeof(uint64_t) - 1);
-        if (extra <= 0 && by_force)
-            extra = copy_by_force(seat->buffer + count, next, sizeof(uint64_t) - 1);
-    }
-    scan_copy(seat->buffer, (size_t)(count + (extra > 0 ? extra : 0)), range.start);
+    size_t overhang = scan_is_unaligned() ? sizeof(uint64_t) - 1 : 0;
+    uintptr_t next = range.start + (size_t)count;
+    memset(seat->buffer + count, 0, overhang);
+    if (overhang && !(next == range.end && view.ends_at_hole) &&
+        !copy_overhang(seat, seat->buffer + count,
+                       next < range.end ? next : view.source + (size_t)count))
+        return -EFAULT;
+    scan_copy(seat->buffer, (size_t)count + overhang, view.source);
     seat->scanned += (size_t)count;
     return count;
 }
 
-bool reader_scan(struct seat *seat, struct range range) {
-    for (int failures = 0; range.start < range.end;) {
-        long count = scan_some(seat, range);
-        if (count > 0) {
-            range.start += (size_t)count;
-            failures = 0;
-        } else if (seat->index != 0) {
+/* A plain listing does not show every device for what it is. Returns how many bytes to pass over.
+ */
+static long device_size_from(uintptr_t address) {
+    struct mapping mapping;
+    return maps_find(address, &mapping) == 0 && mapping.device ? (long)(mapping.range.end - address)
+                                                               : 0;
+}
+
+bool reader_scan_view(struct seat *seat, struct reader_view view) {
+    for (int failures = 0; view.range.start < view.range.end;) {
+        long count = scan_some(seat, view), error = count;
+        if (count <= 0 && seat->index != 0)
             return false;
-        } else if (++failures == MAX_ATTEMPTS) {
-            doubt_raise("cannot read the process's memory", count);
+        if (count <= 0 && ++failures < MAX_ATTEMPTS)
+            continue;
+        count = count > 0 ? count : device_size_from(view.source);
+        if (count == 0) {
+            doubt_raise("cannot read the process's memory", error);
             break;
         }
+        view.range.start += (size_t)count;
+        view.source += (size_t)count;
+        failures = 0;
     }
     return true;
 }
 
-uintptr_t reader_end_of_file(struct range mapping) {
-    size_t page_size = sys_page_size();
-    if (probe(mapping.end - page_size) != -EFAULT)
-        return mapping.end;
-    while (mapping.start < mapping.end) {
-        uintptr_t middle = align_down(mapping.start + range_size(mapping) / 2, page_size);
-        if (probe(middle) == -EFAULT)
-            mapping.end = middle;
-        else
-            mapping.start = middle + page_size;
-    }
-    return mapping.end;
+bool reader_scan(struct seat *seat, struct range range) {
+    return reader_scan_view(seat, (struct reader_view){range, range.start, false});
 }
 
 void reader_close(void) {

@@ -12,8 +12,16 @@ void reader_scan_directly(struct seat *seat, struct range range);
  * again. In the leader's hands it never does, and raises a doubt for a page it cannot read. */
 bool reader_scan(struct seat *seat, struct range range);
 
-/* Where the file behind a mapping ends, as an address in the mapping. */
-uintptr_t reader_end_of_file(struct range mapping);
+/* The same for memory that the program has at another address. */
+struct reader_view {
+    struct range range;
+    uintptr_t source;  /* where the program has its start */
+    bool ends_at_hole; /* what follows counts as zeros, and must not be read */
+};
+bool reader_scan_view(struct seat *seat, struct reader_view view);
+
+/* Whether access would fault in spite of the permissions, as it does past the end of a file. */
+bool reader_is_past_end(uintptr_t address);
 
 /* For the leader, at the end of a sweep, and for the child of a fork. */
 void reader_close(void);

@@ -10,26 +10,41 @@
 
 const char *const scan_kernel_names[] = {"auto", "portable", "avx2", "avx512", "neon", NULL};
 
-typedef void kernel_fn(const struct scan_band *band);
+typedef bool kernel_fn(const struct scan_band *band);
 static kernel_fn *selected = scan_portable;
 static scan_observer *current_observer;
 static bool every_byte;
 
-static void scan_words(const char *words, size_t count) {
-    uintptr_t base = shadow.base;
-    size_t size = atomic_load_explicit(&shadow.size, memory_order_relaxed);
-    for (size_t i = 0; i < count; i++) {
-        uint64_t word;
-        memcpy(&word, words + i * sizeof word, sizeof word);
-        uint64_t offset = (word & ADDRESS_MASK) - base;
-        if (offset < size && shadow_wants(shadow.slots, shadow.wanted, offset / GRANULE))
-            shadow_mark(offset / GRANULE);
-    }
+/* No tag but one that the CPU ignores, or else a NaN box, whose exponent is all ones. */
+static bool may_point_deep(uint64_t word) {
+    return cpu_untag(word) <= ADDRESS_MASK || (word >> 52 & 0x7ff) == 0x7ff;
 }
 
-void scan_portable(const struct scan_band *band) {
+/* Whether the word at `at` points to a wanted granule; if so, gives its offset in the heap. */
+static inline bool points_to_wanted(const void *at, size_t heap_size, size_t *offset) {
+    uint64_t word;
+    memcpy(&word, at, sizeof word);
+    *offset = (word & ADDRESS_MASK) - shadow.base;
+    return *offset < heap_size && shadow_wants(shadow.slots, shadow.wanted, *offset / GRANULE) &&
+           (may_point_deep(word) || !shadow_is_deep(*offset / GRANULE));
+}
+
+static void scan_words(const char *words, size_t count) {
+    size_t size = atomic_load_explicit(&shadow.size, memory_order_relaxed), offset;
+    for (size_t i = 0; i < count; i++)
+        if (points_to_wanted(words + i * sizeof(uint64_t), size, &offset))
+            shadow_mark(offset / GRANULE);
+}
+
+bool scan_portable(const struct scan_band *band) {
     for (size_t i = 0; i < band->count; i++)
         scan_words(band->streams[i].words, band->size / sizeof(uint64_t));
+    return false;
+}
+
+static void scan_band(const struct scan_band *band) {
+    if (UNLIKELY(selected(band)))
+        scan_portable(band);
 }
 
 /* NULL if this CPU cannot run it. */
@@ -71,7 +86,7 @@ static void scan_side_by_side(const char *const *pages, size_t count) {
                 band.streams[i].words = words;
                 band.streams[i].ahead = at + BAND_SIZE < PAGE ? words + BAND_SIZE : next;
             }
-            selected(&band);
+            scan_band(&band);
         }
     }
 }
@@ -86,7 +101,7 @@ static void scan_aligned_to(const char *start, size_t size) {
     }
     size_t lines = align_down(size, SCAN_LINE);
     if (lines)
-        selected(&(struct scan_band){1, lines, {{start, start}}});
+        scan_band(&(struct scan_band){1, lines, {{start, start}}});
     scan_words(start + lines, (size - lines) / sizeof(uint64_t));
 }
 
@@ -105,10 +120,8 @@ static void find_wanted(struct range range, uintptr_t source,
     size_t size = atomic_load_explicit(&shadow.size, memory_order_relaxed);
     size_t step = every_byte ? 1 : sizeof(uint64_t);
     for (uintptr_t at = range.start; at + sizeof(uint64_t) <= range.end; at += step) {
-        uint64_t word;
-        memcpy(&word, (const void *)at, sizeof word);
-        uint64_t offset = (word & ADDRESS_MASK) - shadow.base;
-        if (offset >= size || !shadow_wants(shadow.slots, shadow.wanted, offset / GRANULE))
+        size_t offset;
+        if (!points_to_wanted((const void *)at, size, &offset))
             continue;
         if (current_observer)
             current_observer(source <= SCAN_FROM_EPOLL ? source : source + (at - range.start),

@@ -27,21 +27,13 @@ AVX2 static inline __m256i narrow(__m256i even, __m256i odd, int shift) {
                               0xaa);
 }
 
-AVX2 static inline void test(size_t window, const uint32_t *granules, size_t count) {
-    const _Atomic uint32_t *slots = shadow.slots + window / PAGE;
-    const uint64_t *wanted = shadow.wanted;
-#pragma GCC unroll 4
-    for (size_t i = 0; i < count; i++)
-        if (UNLIKELY(shadow_wants(slots, wanted, granules[i])))
-            shadow_mark(window / GRANULE + granules[i]);
-}
-
 /* The last unit may reach past the heap. The slots do too, and nothing is wanted there. */
-AVX2 static void scan_window(const struct scan_band *band, size_t window, size_t size) {
+AVX2 static bool scan_window(const struct scan_band *band, size_t window, size_t size) {
     const __m256i to_offset = _mm256_set1_epi64x(-(long long)(shadow.base + window));
     const __m256i last_unit = _mm256_set1_epi32((int)((size - 1) >> UNIT_SHIFT));
     uint32_t granules[SCAN_BATCH_ROOM];
     size_t held = 0;
+    bool again = false;
 
     for (size_t at = 0, end = band->size, count = band->count; at < end; at += SCAN_LINE) {
         for (size_t stream = 0; stream < count; stream++) {
@@ -59,15 +51,17 @@ AVX2 static void scan_window(const struct scan_band *band, size_t window, size_t
             held += (size_t)__builtin_popcount(lanes);
         }
         if (held >= SCAN_BATCH) {
-            test(window, granules, held);
+            again |= shadow_test(window / GRANULE, granules, sizeof *granules, held);
             held = 0;
         }
     }
-    test(window, granules, held);
+    return shadow_test(window / GRANULE, granules, sizeof *granules, held) || again;
 }
 
-void scan_avx2(const struct scan_band *band) {
+bool scan_avx2(const struct scan_band *band) {
     size_t size = atomic_load_explicit(&shadow.size, memory_order_relaxed);
+    bool again = false;
     for (size_t window = 0; window < size; window += WINDOW)
-        scan_window(band, window, min_size(size - window, WINDOW));
+        again |= scan_window(band, window, min_size(size - window, WINDOW));
+    return again;
 }

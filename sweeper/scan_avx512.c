@@ -2,13 +2,14 @@
 
 #include <immintrin.h>
 
-__attribute__((target("avx512f,bmi2,popcnt"))) void scan_avx512(const struct scan_band *band) {
+__attribute__((target("avx512f,bmi2,popcnt"))) bool scan_avx512(const struct scan_band *band) {
     const __m512i address = _mm512_set1_epi64((long long)ADDRESS_MASK);
     const __m512i base = _mm512_set1_epi64((long long)shadow.base);
     const __m512i size =
         _mm512_set1_epi64((long long)atomic_load_explicit(&shadow.size, memory_order_relaxed));
     uint64_t granules[SCAN_BATCH_ROOM];
     size_t held = 0;
+    bool again = false;
 
     for (size_t at = 0, end = band->size, count = band->count; at < end; at += SCAN_LINE) {
         for (size_t stream = 0; stream < count; stream++) {
@@ -23,9 +24,9 @@ __attribute__((target("avx512f,bmi2,popcnt"))) void scan_avx512(const struct sca
             held += (size_t)__builtin_popcount(in_heap);
         }
         if (held >= SCAN_BATCH) {
-            shadow_test(granules, held);
+            again |= shadow_test(0, granules, sizeof *granules, held);
             held = 0;
         }
     }
-    shadow_test(granules, held);
+    return shadow_test(0, granules, sizeof *granules, held) || again;
 }

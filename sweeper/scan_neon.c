@@ -5,11 +5,12 @@
 #define LANES ((size_t)2)
 #define STEP (SCAN_LINE_WORDS / LANES)
 
-void scan_neon(const struct scan_band *band) {
+bool scan_neon(const struct scan_band *band) {
     const uint64x2_t address = vdupq_n_u64(ADDRESS_MASK), base = vdupq_n_u64(shadow.base);
     const uint64x2_t size = vdupq_n_u64(atomic_load_explicit(&shadow.size, memory_order_relaxed));
     uint64_t granules[SCAN_BATCH_ROOM];
     size_t held = 0;
+    bool again = false;
 
     for (size_t at = 0, end = band->size, count = band->count; at < end; at += SCAN_LINE) {
         for (size_t stream = 0; stream < count; stream++) {
@@ -37,9 +38,9 @@ void scan_neon(const struct scan_band *band) {
             }
         }
         if (held >= SCAN_BATCH) {
-            shadow_test(granules, held);
+            again |= shadow_test(0, granules, sizeof *granules, held);
             held = 0;
         }
     }
-    shadow_test(granules, held);
+    return shadow_test(0, granules, sizeof *granules, held) || again;
 }

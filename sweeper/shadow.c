@@ -7,8 +7,9 @@
 #define BLOCK_PAGES ((size_t)256)
 #define SLOT_BYTES (WORDS_PER_PAGE * sizeof(uint64_t))
 
-/* The slots that pages share. Only SLOT_WHOLE has its bits set. */
-enum { SLOT_NONE, SLOT_WHOLE, SLOT_WHOLE_MARKED, FIRST_OWN_SLOT };
+/* A block starts anywhere in its first page, and ends as far into its last. */
+#define SHALLOW_HEAD (64 * KIB + PAGE)
+#define SHALLOW_TAIL (8 * KIB + PAGE)
 
 enum block_flag { HAS_SLOTS, HAS_MARKS, BLOCK_FLAGS };
 
@@ -57,7 +58,7 @@ static void ignore_mark(void *context, size_t offset) {
 /* The flag goes last, for the child of a fork that comes in between. */
 static void clear_slots(size_t block) {
     for (size_t page = block * BLOCK_PAGES; page < (block + 1) * BLOCK_PAGES; page++)
-        atomic_store_explicit(&shadow.slots[page], SLOT_NONE, memory_order_relaxed);
+        atomic_store_explicit(&shadow.slots[page], SHADOW_NONE, memory_order_relaxed);
     atomic_store(block_flag(block, HAS_SLOTS), false);
 }
 
@@ -75,7 +76,7 @@ void shadow_reset(size_t heap_size) {
             clear_slots(block);
     }
     if (heap_size)
-        memset(&shadow.wanted[SLOT_WHOLE * WORDS_PER_PAGE], 0xff, SLOT_BYTES);
+        memset(&shadow.wanted[SHADOW_WHOLE * WORDS_PER_PAGE], 0xff, 2 * SLOT_BYTES);
     atomic_store(&slots_used, FIRST_OWN_SLOT);
     atomic_store(&shadow.size, heap_size);
 }
@@ -87,9 +88,11 @@ void shadow_trim(void) {
     region_trim(&slots, 0);
 }
 
-void shadow_want_pages(size_t offset, size_t size) {
-    for (size_t page = offset / PAGE; page < (offset + size) / PAGE; page++)
-        set_slot(page, SLOT_WHOLE);
+void shadow_want_pages(size_t offset, size_t size, bool any_tag) {
+    for (size_t at = 0; at < size; at += PAGE) {
+        bool is_deep = !any_tag && at >= SHALLOW_HEAD && at + SHALLOW_TAIL < size;
+        set_slot((offset + at) / PAGE, is_deep ? SHADOW_DEEP : SHADOW_WHOLE);
+    }
 }
 
 static void set_bits(uint64_t *words, size_t first, size_t end) {
@@ -120,8 +123,8 @@ void shadow_want_objects(size_t offset, size_t size, size_t object_size, const u
 void shadow_mark(size_t granule) {
     size_t page = granule / (PAGE / GRANULE);
     uint32_t slot = atomic_load(&shadow.slots[page]);
-    if (slot == SLOT_WHOLE) {
-        atomic_compare_exchange_strong(&shadow.slots[page], &slot, SLOT_WHOLE_MARKED);
+    if (slot == SHADOW_WHOLE || slot == SHADOW_DEEP) {
+        atomic_compare_exchange_strong(&shadow.slots[page], &slot, SHADOW_WHOLE_MARKED);
     } else if (slot >= FIRST_OWN_SLOT) {
         _Atomic uint64_t *word = &marks_of(slot)[granule / 64 % WORDS_PER_PAGE];
         uint64_t bit = (uint64_t)1 << granule % 64;
@@ -140,8 +143,9 @@ bool shadow_needs_leader(void) {
 
 void shadow_leave_to_leader(size_t granule) {
     atomic_store(&needs_leader, true);
-    uint32_t drained = SLOT_NONE;
-    atomic_compare_exchange_strong(&shadow.slots[granule / (PAGE / GRANULE)], &drained, SLOT_WHOLE);
+    uint32_t drained = SHADOW_NONE;
+    atomic_compare_exchange_strong(&shadow.slots[granule / (PAGE / GRANULE)], &drained,
+                                   SHADOW_WHOLE);
     shadow_mark(granule);
 }
 
@@ -163,8 +167,8 @@ void shadow_drain(size_t block, void (*visit)(void *context, size_t offset), voi
     size_t end = min_size((block + 1) * BLOCK_PAGES, atomic_load(&shadow.size) / PAGE);
     for (size_t page = block * BLOCK_PAGES; page < end; page++) {
         uint32_t slot = atomic_load(&shadow.slots[page]);
-        if (slot == SLOT_WHOLE_MARKED) {
-            atomic_store(&shadow.slots[page], SLOT_NONE);
+        if (slot == SHADOW_WHOLE_MARKED) {
+            atomic_store(&shadow.slots[page], SHADOW_NONE);
             visit(context, page * PAGE);
         }
         for (size_t i = 0; slot >= FIRST_OWN_SLOT && i < WORDS_PER_PAGE; i++) {

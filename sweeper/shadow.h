@@ -21,6 +21,10 @@
 /* Programs keep tags in a pointer's top 16 bits. */
 #define ADDRESS_MASK (((uint64_t)1 << 48) - 1)
 
+/* The slots that pages share. All bits are set in the second and third. A deep page lies so far
+ * inside a large block that random data would point to it, were any top bits allowed. */
+enum { SHADOW_NONE, SHADOW_WHOLE, SHADOW_DEEP, SHADOW_WHOLE_MARKED, FIRST_OWN_SLOT };
+
 struct shadow {
     uintptr_t base;     /* the heap's address */
     atomic_size_t size; /* how much of the heap the current sweep covers */
@@ -41,8 +45,9 @@ void shadow_reset(size_t heap_size);
 /* Gives back the memory of the bits. For the leader, between sweeps. */
 void shadow_trim(void);
 
-/* Wants whole pages, which takes no bits. Threads may work on different pages at once. */
-void shadow_want_pages(size_t offset, size_t size);
+/* Wants whole pages, which takes no bits. Threads may work on different pages at once. Without
+ * `any_tag`, those in the middle are deep. */
+void shadow_want_pages(size_t offset, size_t size, bool any_tag);
 
 /* Wants some of the objects that fill the pages from `offset` on: object i, if bit i of `objects`
  * is set. Call it at most once for a page in each sweep. */
@@ -69,12 +74,28 @@ static inline bool shadow_wants(const _Atomic uint32_t *slots, const uint64_t *w
     return wanted[slot * WORDS_PER_PAGE + granule / 64 % WORDS_PER_PAGE] >> granule % 64 & 1;
 }
 
-/* Marks those of the granules that are wanted. */
-static inline void shadow_test(const uint64_t *granules, size_t count) {
-    const _Atomic uint32_t *slots = shadow.slots;
+static inline bool shadow_is_deep(size_t granule) {
+    return atomic_load_explicit(&shadow.slots[granule / (PAGE / GRANULE)], memory_order_relaxed) ==
+           SHADOW_DEEP;
+}
+
+/* For vector kernels, which have dropped the top bits: marks those of the granules that are wanted,
+ * counting from `first`, a page's. Returns true if it has left out a deep one. Each granule's
+ * number has `width` bytes, a constant. */
+static inline bool shadow_test(size_t first, const void *granules, size_t width, size_t count) {
+    const _Atomic uint32_t *slots = shadow.slots + first / (PAGE / GRANULE);
     const uint64_t *wanted = shadow.wanted;
+    bool any_deep = false;
 #pragma GCC unroll 4
-    for (size_t i = 0; i < count; i++)
-        if (UNLIKELY(shadow_wants(slots, wanted, granules[i])))
-            shadow_mark(granules[i]);
+    for (size_t i = 0; i < count; i++) {
+        size_t granule = width == sizeof(uint32_t) ? ((const uint32_t *)granules)[i]
+                                                   : ((const uint64_t *)granules)[i];
+        if (LIKELY(!shadow_wants(slots, wanted, granule)))
+            continue;
+        if (shadow_is_deep(first + granule))
+            any_deep = true;
+        else
+            shadow_mark(first + granule);
+    }
+    return any_deep;
 }

@@ -2,12 +2,14 @@
 
 #include "platform/file.h"
 #include "platform/sys.h"
+#include "sweeper/alias.h"
 #include "sweeper/doubt.h"
 #include "sweeper/epoll.h"
 #include "sweeper/reader.h"
 #include "sweeper/residency.h"
 #include "sweeper/scan.h"
 #include "sweeper/shadow.h"
+#include "sweeper/sparse.h"
 #include "sweeper/world.h"
 
 static struct plan plan;
@@ -25,13 +27,29 @@ static struct chunk *chunk_at(size_t index) {
     return (struct chunk *)plan.chunks.region.base + index;
 }
 
+/* Returns false if the leader must do it. */
+static bool try_to_scan(struct seat *seat, const struct chunk *chunk) {
+    switch (chunk->kind) {
+    case CHUNK_OTHER:
+        return reader_scan_view(
+            seat, (struct reader_view){chunk->range, chunk->range.start, chunk->ends_at_hole});
+    case CHUNK_SHARED:
+        return alias_scan(seat, chunk->range, chunk->ends_at_hole);
+    case CHUNK_SPARSE:
+        if (seat->index == 0)
+            sparse_scan(seat, chunk->range, !current->alone);
+        return seat->index == 0;
+    default:
+        return current->scan_heap(seat, chunk, rescanning);
+    }
+}
+
 static void scan_chunk(struct seat *seat, size_t index) {
     struct chunk *chunk = chunk_at(index);
     if (doubt_raised())
         return;
     size_t before = seat->scanned;
-    chunk->needs_leader = chunk->kind == CHUNK_OTHER ? !reader_scan(seat, chunk->range)
-                                                     : !current->scan_heap(seat, chunk, rescanning);
+    chunk->needs_leader = !try_to_scan(seat, chunk);
     if (chunk->needs_leader)
         seat->scanned = before;
 }
@@ -148,6 +166,7 @@ struct sweep_result sweep_mark(const struct sweep_request *request) {
 
 void sweep_forget(void) {
     doubt_take();
+    alias_forget();
     reader_forget();
     tracking_forget();
     workers_forget();

@@ -58,7 +58,7 @@ static void protect(struct range range) {
 
 static bool clear_soft_dirty(void) {
     long file = file_open(AT_FDCWD, "/proc/thread-self/clear_refs", O_WRONLY);
-    bool cleared = file >= 0 && file_write((int)file, "4", 1) == 0;
+    bool cleared = file >= 0 && SYS(write, file, "4", 1) == 1;
     file_close(file);
     return cleared;
 }

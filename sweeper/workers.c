@@ -2,6 +2,8 @@
 
 #include "platform/cpu.h"
 #include "platform/region.h"
+#include "platform/sandbox.h"
+#include "platform/scheduling.h"
 #include "platform/sys.h"
 #include "platform/thread.h"
 
@@ -18,6 +20,11 @@ static struct region memory;
 static unsigned helper_count, seat_count;
 static atomic_uint taken_seats; /* a bit for each seat that a guest holds */
 static atomic_bool stopping;
+
+/* The leader's priority, and the thread whose filters it has. */
+enum { UNSETTLED, LEVEL, DEMOTED };
+static atomic_uint standing;
+static int starter;
 
 /* A thread counts itself in and then looks at `open`; the leader clears `open` and then looks at
  * the count. All four steps are sequentially consistent, so one of the two sees the other. */
@@ -167,7 +174,24 @@ static bool clear_leader_seat(void) {
 }
 
 long workers_start_leader(void (*main)(void *)) {
-    return clear_leader_seat() ? start(0, main) : -ENOMEM;
+    if (!clear_leader_seat())
+        return -ENOMEM;
+    atomic_store(&standing, UNSETTLED);
+    starter = (int)SYS(gettid);
+    long result = start(0, main);
+    if (result == 0) {
+        atomic_store(&standing, scheduling_reset(atomic_load(&threads[0].id)) ? LEVEL : DEMOTED);
+        sys_wake(&standing, 1);
+    }
+    return result;
+}
+
+bool workers_should_be_replaced(bool sweep_failed) {
+    if (!sandbox_differs_by_thread())
+        return atomic_load(&standing) == DEMOTED;
+    long process = SYS(getpid);
+    return atomic_load(&standing) == DEMOTED || sweep_failed ||
+           SYS(tgkill, process, starter, 0) < 0;
 }
 
 long workers_lead_here(void (*main)(void *)) {
@@ -185,7 +209,10 @@ long workers_descriptor_error(void) {
     return threads[0].descriptor_error;
 }
 
+/* They inherit the leader's scheduling, which its starter may still be setting. */
 void workers_start_helpers(void) {
+    while (helper_count && atomic_load(&standing) == UNSETTLED)
+        sys_wait(&standing, UNSETTLED, FOREVER);
     atomic_store(&stopping, false);
     for (unsigned i = 1; i <= helper_count && start(i, run_helper) == 0; i++)
         continue;

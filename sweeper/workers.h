@@ -28,6 +28,11 @@ void workers_create(unsigned helpers, unsigned guests);
 long workers_start_leader(void (*main)(void *));
 long workers_lead_here(void (*main)(void *));
 
+/* For a leader with a thread of its own: whether it should leave, so that another of the program's
+ * threads may start a better one. Its starter may have had a low priority or a tighter sandbox, or
+ * may have exited and left only threads with a tighter sandbox than the leader's. */
+bool workers_should_be_replaced(bool sweep_failed);
+
 /* Waits until the kernel has let go of the last leader's thread, which is exiting or gone. */
 void workers_join_leader(void);
 

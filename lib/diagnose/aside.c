@@ -2,6 +2,7 @@
 
 #include "lib/heap.h"
 #include "platform/cpu.h"
+#include "platform/file.h"
 #include "platform/region.h"
 #include "platform/sandbox.h"
 #include "platform/sys.h"
@@ -75,7 +76,7 @@ bool aside_run(void (*function)(void *), void *argument) {
     }
     if (index < STACK_COUNT)
         give_back(index);
-    sys_restore_signals(previous);
+    sys_restore_signals(previous | file_signals_left_blocked());
     return runs;
 }
 

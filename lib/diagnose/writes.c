@@ -9,8 +9,6 @@
 #include "lib/watch.h"
 #include "platform/cpu.h"
 
-#include <string.h>
-
 #define MAX_REPORTS 20
 
 /* Addresses are offsets here, which pin nothing. */
@@ -21,17 +19,12 @@ static struct finding {
 } findings[MAX_REPORTS];
 static atomic_bool any_due;
 
-static bool is_zero(struct range range) {
-    const char *bytes = (const char *)range.start;
-    return bytes[0] == 0 && memcmp(bytes, bytes + 1, range_size(range) - 1) == 0;
-}
-
 static void examine(uintptr_t address) {
     struct object object = object_containing(address);
     struct range written = object_extent(&object);
     bool reported = object.state ? atomic_load(object.state) == SLOT_REPORTED
                                  : (object.entry & LARGE_REPORTED) != 0;
-    if (reported || heap_any_altered(written) || is_zero(written))
+    if (reported || heap_any_altered(written) || heap_is_zero(written))
         return;
     if (object.state)
         atomic_store(object.state, SLOT_REPORTED);
@@ -58,7 +51,7 @@ static void examine(uintptr_t address) {
 static void on_releasing(uintptr_t first, size_t size, uint64_t objects, bool zeroed) {
     while (zeroed && objects) {
         struct range run = range_take_run(&objects, first, size);
-        for (bool clean = is_zero(run); !clean && run.start < run.end; run.start += size)
+        for (bool clean = heap_is_zero(run); !clean && run.start < run.end; run.start += size)
             examine(run.start);
     }
 }

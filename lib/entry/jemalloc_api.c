@@ -6,10 +6,7 @@
 #include "lib/quarantine.h"
 #include "lib/startup.h"
 
-#include <errno.h>
 #include <jemalloc/jemalloc.h>
-
-#define MAX_MIB 8
 
 static size_t alignment_in(int flags) {
     return max_size((size_t)1 << (flags & 0x3f), GRANULE);
@@ -54,50 +51,4 @@ EXPORT void dallocx(void *pointer, int flags) {
 EXPORT void sdallocx(void *pointer, size_t size, int flags) {
     RETURN_IF_BYPASSED(sdallocx, pointer, size, flags);
     quarantine_free(pointer, "sdallocx");
-}
-
-/* Is the control this one, or one below it? An arena's index in the name stands for any. */
-static bool is_control(const size_t *mib, size_t length, const char *name) {
-    size_t known[MAX_MIB], known_length = MAX_MIB;
-    if (ms_je_mallctlnametomib(name, known, &known_length) != 0 || length < known_length)
-        return false;
-    for (size_t i = 0; i < known_length; i++)
-        if (mib[i] != known[i] && !(i == 1 && strncmp(name, "arena.0.", 8) == 0))
-            return false;
-    return true;
-}
-
-EXPORT int mallctlbymib(const size_t *mib, size_t length, void *old, size_t *old_size, void *new,
-                        size_t new_size) {
-    RETURN_IF_BYPASSED(mallctlbymib, mib, length, old, old_size, new, new_size);
-    if (!startup_ensure())
-        return ENOENT;
-    /* These free objects wholesale, or bring in memory that is not our heap's. */
-    if (is_control(mib, length, "arena.0.reset") || is_control(mib, length, "arena.0.destroy") ||
-        is_control(mib, length, "experimental") ||
-        (new && (is_control(mib, length, "arena.0.extent_hooks") ||
-                 is_control(mib, length, "arenas.create"))))
-        return EPERM;
-    /* Sweeps do the purging that jemalloc's background threads would. */
-    bool has_no_effect = new &&is_control(mib, length, "background_thread");
-    return ms_je_mallctlbymib(mib, length, old, old_size, has_no_effect ? NULL : new,
-                              has_no_effect ? 0 : new_size);
-}
-
-EXPORT int mallctlnametomib(const char *name, size_t *mib, size_t *length) {
-    RETURN_IF_BYPASSED(mallctlnametomib, name, mib, length);
-    return startup_ensure() ? ms_je_mallctlnametomib(name, mib, length) : ENOENT;
-}
-
-EXPORT int mallctl(const char *name, void *old, size_t *old_size, void *new, size_t new_size) {
-    size_t mib[MAX_MIB], length = MAX_MIB;
-    int error = mallctlnametomib(name, mib, &length);
-    return error ? error : mallctlbymib(mib, length, old, old_size, new, new_size);
-}
-
-EXPORT void malloc_stats_print(void (*write)(void *, const char *), void *context,
-                               const char *flags) {
-    RETURN_IF_BYPASSED(malloc_stats_print, write, context, flags);
-    if (startup_ensure())
-        ms_je_malloc_stats_print(write, context, flags);
 }

@@ -1,5 +1,6 @@
 /* glibc's functions that allocate, with its behaviour in the corners. */
 #include "lib/allocate.h"
+#include "lib/bulk.h"
 #include "lib/entry/export.h"
 #include "lib/quarantine.h"
 #include "platform/sys.h"
@@ -27,7 +28,8 @@ EXPORT void *calloc(size_t count, size_t each) {
     if (__builtin_mul_overflow(count, each, &size))
         return fail(ENOMEM);
     struct bin *bin = cache_ready_bin(size);
-    return LIKELY(bin) ? memset(cache_take(bin), 0, bin->size) : allocate_any(size, GRANULE, true);
+    return LIKELY(bin) ? bulk_set(cache_take(bin), 0, bin->size)
+                       : allocate_any(size, GRANULE, true);
 }
 
 static void *reallocate(void *pointer, size_t size) {

@@ -1,12 +1,8 @@
 /* glibc's functions that tune or describe the heap. Quarantined memory counts as in use. */
 #include "lib/bypass.h"
-#include "lib/cache.h"
-#include "lib/driver.h"
 #include "lib/entry/export.h"
-#include "lib/pacer.h"
 #include "lib/startup.h"
-#include "lib/stats.h"
-#include "lib/tags.h"
+#include "lib/trim.h"
 
 #include <errno.h>
 #include <jemalloc/jemalloc.h>
@@ -14,19 +10,9 @@
 #include <limits.h>
 #include <malloc.h>
 
-/* Some programs trim all the time, so it takes a fair amount in quarantine to cause a sweep. */
 EXPORT int malloc_trim(size_t pad) {
     RETURN_IF_BYPASSED(malloc_trim, pad);
-    if (!startup_ensure())
-        return 0;
-    uint64_t purged = stats_get(STAT_bytes_purged);
-    tags_retire(true);
-    cache_flush_count();
-    if (pacer_unswept() >= min_size(pacer_trigger() / 16, 4 * MIB) || pacer_is_sweeping())
-        driver_sweep(THRIFT_PAGES);
-    else
-        cycle_purge();
-    return stats_get(STAT_bytes_purged) != purged;
+    return startup_ensure() && trim_heap();
 }
 
 /* glibc's parameters have no counterparts here; like glibc, we accept even unknown ones. */

@@ -8,7 +8,7 @@
     X(setgroups) X(setns) X(setregid) X(setresgid) X(setresuid) X(setreuid) X(setuid) X(syscall)   \
     X(unshare) X(execv) X(execve) X(execveat) X(execvp) X(execvpe) X(fexecve) X(ioctl)             \
     X(epoll_wait) X(nanosleep) X(pause) X(poll) X(select) X(sigsuspend) X(sleep) X(usleep)         \
-    X(__register_atfork) X(dlopen) X(mincore) X(pipe2)
+    X(__register_atfork) X(dlopen) X(mincore) X(pipe2) X(pthread_create) X(thrd_create)
 /* clang-format on */
 
 #define NEXT_ENUMERATOR(name) NEXT_##name,

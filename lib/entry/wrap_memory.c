@@ -6,6 +6,7 @@
 #include "lib/heap_scan.h"
 #include "platform/cpu.h"
 #include "platform/sys.h"
+#include "sweeper/alias.h"
 #include "sweeper/exclusions.h"
 
 #include <stdarg.h>
@@ -68,7 +69,9 @@ EXPORT int madvise(void *address, size_t size, int advice) {
 
 EXPORT int munmap(void *address, size_t size) {
     ANNOUNCE(munmap, address, size, 0, 0, 0);
-    return NEXT(munmap)(address, size);
+    int result = NEXT(munmap)(address, size);
+    alias_wait(pages_at((long)address, (long)size));
+    return result;
 }
 
 EXPORT void *mmap(void *address, size_t size, int protection, int flags, int file, off_t offset) {

@@ -16,6 +16,7 @@
 #include <stdarg.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/single_threaded.h>
 #include <unistd.h>
 
 #ifndef SYS_landlock_restrict_self
@@ -91,19 +92,39 @@ static uint64_t patience_for(long number, const long arguments[6]) {
     }
 }
 
-/* Copies the filter that the call would install, and returns sandbox_add's handle. */
-static int note_filter(long number, const long arguments[6]) {
-    const struct sock_fprog *program = (const struct sock_fprog *)arguments[2];
+/* Whether the call would install a filter, and which; NULL stands for the strict mode. */
+static bool installs_filter(long number, const long arguments[6],
+                            const struct sock_fprog **program) {
+    *program = (const struct sock_fprog *)arguments[2];
     bool by_prctl = number == SYS_prctl && (int)arguments[0] == PR_SET_SECCOMP;
     if (!by_prctl && number != SYS_seccomp)
-        return -1;
-    if (by_prctl ? arguments[1] == SECCOMP_MODE_STRICT
-                 : (int)arguments[0] == SECCOMP_SET_MODE_STRICT && !(int)arguments[1] && !program)
-        return sandbox_add(NULL);
+        return false;
+    if (by_prctl
+            ? arguments[1] == SECCOMP_MODE_STRICT
+            : (int)arguments[0] == SECCOMP_SET_MODE_STRICT && !(int)arguments[1] && !*program) {
+        *program = NULL;
+        return true;
+    }
     bool has_filter = by_prctl ? arguments[1] == SECCOMP_MODE_FILTER
                                : (int)arguments[0] == SECCOMP_SET_MODE_FILTER;
     /* Libraries probe for seccomp with a null or otherwise tiny pointer. */
-    return has_filter && (uintptr_t)program >= sys_page_size() ? sandbox_add(program) : -1;
+    return has_filter && (uintptr_t)*program >= sys_page_size();
+}
+
+typedef long call_fn(long number, const long arguments[6]);
+
+static long call_noting_filter(call_fn *call, long number, const long arguments[6]) {
+    const struct sock_fprog *program;
+    if (!installs_filter(number, arguments, &program))
+        return call(number, arguments);
+    long flags = number == SYS_seccomp ? arguments[1] : 0;
+    struct sandbox_change change =
+        sandbox_add(program, (flags & SECCOMP_FILTER_FLAG_TSYNC) || __libc_single_threaded);
+    long result = call(number, arguments);
+    /* A positive result names a thread that could not be synchronised, or is a listener. */
+    if (result < 0 || (result > 0 && !(flags & SECCOMP_FILTER_FLAG_NEW_LISTENER)))
+        sandbox_retract(change);
+    return result;
 }
 
 static long call_prctl(long number, const long a[6]) {
@@ -120,7 +141,7 @@ static long call_syscall(long number, const long a[6]) {
     return NEXT(syscall)(number, a[0], a[1], a[2], a[3], a[4], a[5]);
 }
 
-static long guard_call(long (*call)(long, const long[6]), long number, const long arguments[6]) {
+static long guard_call(call_fn *call, long number, const long arguments[6]) {
     wrap_memory_announce(number, arguments);
     if (number == SYS_exit) /* see run_clone */
         driver_resume(driver_hold(HANDLER_PATIENCE));
@@ -129,10 +150,7 @@ static long guard_call(long (*call)(long, const long[6]), long number, const lon
         return call(number, arguments);
     if (opens_userfaultfd(number, arguments))
         tracking_avoid_userfaultfd();
-    int filter = note_filter(number, arguments);
-    long result = call(number, arguments);
-    if (result < 0)
-        sandbox_retract(filter);
+    long result = call_noting_filter(call, number, arguments);
     driver_resume(true);
     return result;
 }

@@ -2,7 +2,6 @@
  * end them early. In that mode each becomes its variant that takes a signal mask, and is repeated
  * if nothing but a stop interrupted it. All signals are blocked between the attempts, so none of
  * the program's can slip by unnoticed. */
-#undef _FORTIFY_SOURCE /* which would define poll itself */
 #include "lib/entry/export.h"
 #include "lib/entry/next.h"
 #include "lib/options.h"

@@ -15,6 +15,10 @@ static struct range map(size_t size, int protection) {
     return (struct range){(uintptr_t)start, (uintptr_t)start + size};
 }
 
+__attribute__((constructor)) static void start(void) {
+    sys_init();
+}
+
 void fixture_regions(void) {
     struct range space = map(256 * GIB, PROT_NONE);
     cr_assert_eq(munmap((void *)space.start, range_size(space)), 0);

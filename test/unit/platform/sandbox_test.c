@@ -2,6 +2,7 @@
 #include "platform/sandbox.h"
 
 #include "fixture.h"
+#include "platform/bpf.h"
 #include "platform/cpu.h"
 #include "platform/sys.h"
 
@@ -13,6 +14,8 @@
 #define PICK(array) ((array)[fixture_random() % COUNT_OF(array)])
 
 enum { MAX_STEPS = 48 };
+
+TestSuite(sandbox, .init = sandbox_init);
 
 struct filter {
     struct sock_filter code[MAX_STEPS];
@@ -32,10 +35,10 @@ static struct filter filter_for(long number) {
     return filter;
 }
 
-static int add_refusal(long number, uint32_t action) {
+static struct sandbox_change add_refusal(long number, uint32_t action) {
     struct filter filter = filter_for(number);
     add(&filter, STEP(BPF_RET, action));
-    return sandbox_add(&(struct sock_fprog){filter.length, filter.code});
+    return sandbox_add(&(struct sock_fprog){filter.length, filter.code}, false);
 }
 
 /* Jumps skip at most two steps. There is no division by X, which could kill the test. */
@@ -94,7 +97,7 @@ Test(sandbox, interpreter_agrees_with_the_kernel) {
             struct seccomp_data call = {.nr = SYS_getppid, .arch = cpu_audit_arch()};
             memcpy(call.args, a, sizeof a);
             long error = -cpu_syscall(SYS_getppid, a[0], a[1], a[2], a[3], a[4], a[5]);
-            cr_assert_eq(sandbox_run(filter.code, filter.length, &call), SECCOMP_RET_ERRNO | error,
+            cr_assert_eq(bpf_run(filter.code, filter.length, &call), SECCOMP_RET_ERRNO | error,
                          "filter %d", round);
         }
     }
@@ -106,21 +109,21 @@ Test(sandbox, malformed_filters_kill) {
                                               STEP(BPF_ALU | BPF_DIV | BPF_X, 1)};
     for (size_t i = 0; i < COUNT_OF(first_steps); i++) {
         const struct sock_filter code[] = {first_steps[i], STEP(BPF_RET, SECCOMP_RET_ALLOW)};
-        cr_expect_eq(sandbox_run(code, 2, &(struct seccomp_data){0}), SECCOMP_RET_KILL);
+        cr_expect_eq(bpf_run(code, 2, &(struct seccomp_data){0}), SECCOMP_RET_KILL);
     }
 }
 
 Test(sandbox, calls_obey_every_filter_until_it_is_retracted) {
-    int handle = add_refusal(SYS_getpid, SECCOMP_RET_KILL_PROCESS);
     add_refusal(SYS_gettid, SECCOMP_RET_TRAP);
     add_refusal(SYS_getuid, SECCOMP_RET_LOG);
+    struct sandbox_change handle = add_refusal(SYS_getpid, SECCOMP_RET_KILL_PROCESS);
     cr_assert(SYS(getpid) == -EPERM && SYS(gettid) == -EPERM && SYS(getuid) >= 0);
     sandbox_retract(handle);
     cr_assert(SYS(getpid) > 0 && SYS(gettid) == -EPERM);
 }
 
 Test(sandbox, strict_mode_allows_write_but_not_futex) {
-    sandbox_add(NULL);
+    sandbox_add(NULL, false);
     cr_assert(sandbox_permits(SYS_write, (const long[6]){0}));
     cr_assert_not(sandbox_permits(SYS_futex, (const long[6]){0}));
 }

@@ -88,7 +88,7 @@ Test(plan, takes_shared_pages_that_it_never_touched_and_only_copied_private_ones
     cr_assert(shared != MAP_FAILED && private != MAP_FAILED);
     private[size - 1] = (char)(private[0] + 1);
     make_plan();
-    cr_expect_eq(kind_at(shared), CHUNK_OTHER);
+    cr_expect_eq(kind_at(shared), CHUNK_SHARED);
     cr_expect_eq(kind_at(private), LEFT_OUT);
     cr_expect_eq(kind_at(private + size - 1), CHUNK_OTHER);
 }

@@ -100,9 +100,9 @@ Test(scan, reaches_all_of_a_large_heap) {
     for (enum scan_kernel kernel = SCAN_PORTABLE; kernel < SCAN_KERNEL_COUNT; kernel++) {
         scan_select(kernel, false);
         size_t sum = 0;
-        shadow_want_pages(3 * PAGE, PAGE);
+        shadow_want_pages(3 * PAGE, PAGE, true);
         for (size_t i = 0; i < COUNT_OF(targets); i++) {
-            shadow_want_pages(targets[i], PAGE);
+            shadow_want_pages(targets[i], PAGE, true);
             words[2 + i] = HEAP_BASE + targets[i];
         }
         scan_memory(words, sizeof words);

@@ -10,7 +10,7 @@ static bool marked[HEAP_GRANULES];
 
 static void *point_everywhere(void *unused) {
     for (uint64_t granule = 0; granule < HEAP_GRANULES; granule++)
-        shadow_test(&granule, 1);
+        shadow_test(0, &granule, sizeof granule, 1);
     return unused;
 }
 
@@ -38,7 +38,7 @@ Test(shadow, wants_exactly_the_chosen_objects) {
 }
 
 Test(shadow, reports_a_whole_page_once_by_its_start) {
-    shadow_want_pages(HEAP_SIZE - PAGE, PAGE);
+    shadow_want_pages(HEAP_SIZE - PAGE, PAGE, true);
     cr_assert_not(shadow_has_marks());
     point_everywhere(NULL);
     cr_assert(shadow_has_marks());
@@ -49,7 +49,7 @@ Test(shadow, reports_a_whole_page_once_by_its_start) {
 
 Test(shadow, reset_forgets_wants_and_marks) {
     shadow_want_objects(0, PAGE, PAGE, (const uint64_t[]){1});
-    shadow_want_pages(PAGE, PAGE);
+    shadow_want_pages(PAGE, PAGE, true);
     point_everywhere(NULL);
     shadow_reset(HEAP_SIZE);
     point_everywhere(NULL);
@@ -62,7 +62,7 @@ Test(shadow, reset_forgets_wants_and_marks) {
 Test(shadow, works_after_a_trim) {
     shadow_trim();
     shadow_reset(HEAP_SIZE);
-    shadow_want_pages(PAGE, PAGE);
+    shadow_want_pages(PAGE, PAGE, true);
     point_everywhere(NULL);
     cr_assert(marks_are_only(PAGE));
 }
