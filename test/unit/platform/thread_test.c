@@ -40,7 +40,7 @@ Test(thread, runs_on_its_own_stack_and_descriptors_and_is_gone_after_join) {
 }
 
 Test(thread, does_not_start_where_a_filter_forbids_it) {
-    sandbox_add(NULL);
+    sandbox_add(NULL, false);
     cr_assert_eq(thread_start(&thread, fixture_pages(32)), -EPERM);
     thread_join(&thread);
     cr_assert_eq(seen.stack, 0);
