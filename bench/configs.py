@@ -6,15 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from bench.errors import UsageError
-from bench.project import Build
+from bench.project import ROOT, Build
 from bench.results import Config
 
-# The settings that lib/hooks.c gives MineSweeper's jemalloc; they may help stock jemalloc too.
-TUNED_MALLOC_CONF = (
-    "slab_sizes:16-16:2|32-32:4|64-64:4|128-128:4|256-256:4|512-512:4|1024-1024:4|"
-    "2048-2048:4|4096-4096:8|5120-5120:10|6144-6144:12|7168-7168:14|8192-8192:16|"
-    "10240-10240:15|12288-12288:15|14336-14336:14,narenas_ratio:1,lg_extent_max_active_fit:64"
-)
+SLAB_SIZES_HEADER = ROOT / "lib/heap/slab_sizes.h"
+_SLAB_SIZES = "".join(re.findall(r'"([\d:|-]+)"', SLAB_SIZES_HEADER.read_text()))
+# The settings that MineSweeper gives its own jemalloc; they may help stock jemalloc too.
+TUNED_MALLOC_CONF = f"slab_sizes:{_SLAB_SIZES},narenas_ratio:1,lg_extent_max_active_fit:64"
 
 # Optional features, each switched on by itself.
 FEATURES = {
