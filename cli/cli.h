@@ -1,7 +1,7 @@
 /* What the parts of the `minesweeper` command share. */
 #pragma once
 
-#include "lib/options.h"
+#include "lib/base/options.h"
 
 enum { EXIT_USAGE = 2, EXIT_CANNOT_TELL = 3, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 

@@ -1,7 +1,7 @@
 #include "cli/launch.h"
 
 #include "cli/inspect.h"
-#include "lib/config.h"
+#include "lib/base/config.h"
 
 #include <errno.h>
 #include <getopt.h>

@@ -2,7 +2,7 @@
  * who may debug it. The process may hold anything there. */
 #pragma once
 
-#include "lib/status.h"
+#include "lib/base/status.h"
 
 #include <stdbool.h>
 #include <stddef.h>

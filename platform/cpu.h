@@ -13,9 +13,9 @@
 #include "platform/range.h"
 
 #ifdef __x86_64__
-#include "platform/x86_64.h"
+#include "platform/x86_64_inline.h"
 #else
-#include "platform/aarch64.h"
+#include "platform/aarch64_inline.h"
 #endif
 
 /* The registers that a function must preserve: all that a caller of free can still be using. */

@@ -4,7 +4,7 @@
 #include "platform/tasks.h"
 #include "platform/text.h"
 #include "sweeper/descriptors.h"
-#include "sweeper/doubt.h"
+#include "sweeper/failure.h"
 #include "sweeper/scan.h"
 
 #include <string.h>

@@ -5,7 +5,7 @@
 #include "platform/sandbox.h"
 #include "platform/sys.h"
 #include "sweeper/alias.h"
-#include "sweeper/doubt.h"
+#include "sweeper/failure.h"
 #include "sweeper/exclusions.h"
 #include "sweeper/residency.h"
 #include "sweeper/tracking.h"

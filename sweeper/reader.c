@@ -3,7 +3,7 @@
 #include "platform/file.h"
 #include "platform/maps.h"
 #include "platform/sys.h"
-#include "sweeper/doubt.h"
+#include "sweeper/failure.h"
 #include "sweeper/kernel.h"
 #include "sweeper/scan.h"
 

@@ -9,7 +9,7 @@
 #include "platform/text.h"
 #include "sweeper/alias.h"
 #include "sweeper/descriptors.h"
-#include "sweeper/doubt.h"
+#include "sweeper/failure.h"
 #include "sweeper/reader.h"
 #include "sweeper/scan.h"
 

@@ -3,7 +3,7 @@
 #include "platform/file.h"
 #include "platform/sys.h"
 #include "sweeper/alias.h"
-#include "sweeper/doubt.h"
+#include "sweeper/failure.h"
 #include "sweeper/epoll.h"
 #include "sweeper/reader.h"
 #include "sweeper/residency.h"

@@ -6,7 +6,7 @@
 #include "platform/sys.h"
 #include "platform/tasks.h"
 #include "platform/text.h"
-#include "sweeper/doubt.h"
+#include "sweeper/failure.h"
 #include "sweeper/workers.h"
 
 #include <signal.h>

@@ -2,9 +2,9 @@
 
 #include "lib/diagnose/describe.h"
 #include "lib/diagnose/holders.h"
-#include "lib/options.h"
-#include "lib/stats.h"
-#include "lib/watch.h"
+#include "lib/base/options.h"
+#include "lib/base/stats.h"
+#include "lib/base/watch.h"
 #include "platform/region.h"
 #include "sweeper/scan.h"
 

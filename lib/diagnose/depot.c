@@ -1,6 +1,6 @@
 #include "lib/diagnose/depot.h"
 
-#include "lib/heap.h"
+#include "lib/heap/heap.h"
 #include "platform/region.h"
 
 #include <string.h>

@@ -1,9 +1,9 @@
 #include "lib/diagnose/describe.h"
 
-#include "lib/diagnose/aside.h"
+#include "lib/diagnose/side_stack.h"
 #include "lib/diagnose/names.h"
 #include "lib/diagnose/scratch.h"
-#include "lib/options.h"
+#include "lib/base/options.h"
 #include "platform/cpu.h"
 
 #define REPORT_SIZE (160 * KIB)

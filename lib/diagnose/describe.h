@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/diagnose/history.h"
-#include "lib/log.h"
+#include "lib/base/log.h"
 
 /* For the program's threads: calls `write` aside, with scratch memory and an empty report that is
  * large enough for several traces. Returns false if it cannot. */

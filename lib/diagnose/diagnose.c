@@ -1,13 +1,13 @@
 #include "lib/diagnose/diagnose.h"
 
-#include "lib/cache.h"
-#include "lib/diagnose/aside.h"
+#include "lib/alloc/cache.h"
+#include "lib/diagnose/side_stack.h"
 #include "lib/diagnose/dangling.h"
 #include "lib/diagnose/describe.h"
 #include "lib/diagnose/writes.h"
-#include "lib/driver.h"
-#include "lib/options.h"
-#include "lib/report.h"
+#include "lib/sweep/leader.h"
+#include "lib/base/options.h"
+#include "lib/base/report.h"
 
 int __cxa_thread_atexit_impl(void (*function)(void *), void *argument, void *library);
 extern HIDDEN void *__dso_handle;

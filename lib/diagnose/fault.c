@@ -1,8 +1,8 @@
 #include "lib/diagnose/fault.h"
 
 #include "lib/diagnose/misuse.h"
-#include "lib/stats.h"
-#include "lib/tags.h"
+#include "lib/base/stats.h"
+#include "lib/heap/tags.h"
 #include "platform/cpu.h"
 #include "platform/text.h"
 

@@ -1,10 +1,10 @@
 #include "lib/diagnose/history.h"
 
-#include "lib/cache.h"
-#include "lib/diagnose/aside.h"
-#include "lib/object_table.h"
-#include "lib/options.h"
-#include "lib/watch.h"
+#include "lib/alloc/cache.h"
+#include "lib/diagnose/side_stack.h"
+#include "lib/heap/object_table.h"
+#include "lib/base/options.h"
+#include "lib/base/watch.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/diagnose/depot.h"
-#include "lib/object.h"
+#include "lib/heap/object.h"
 
 /* Relaxed throughout: only reports depend on a history. */
 struct history {

@@ -2,8 +2,8 @@
 
 #include "lib/diagnose/describe.h"
 #include "lib/diagnose/names.h"
-#include "lib/options.h"
-#include "lib/report.h"
+#include "lib/base/options.h"
+#include "lib/base/report.h"
 #include "platform/file.h"
 #include "platform/tasks.h"
 #include "sweeper/scan.h"

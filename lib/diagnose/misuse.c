@@ -1,10 +1,10 @@
 #include "lib/diagnose/misuse.h"
 
 #include "lib/diagnose/describe.h"
-#include "lib/options.h"
-#include "lib/report.h"
-#include "lib/stats.h"
-#include "lib/tags.h"
+#include "lib/base/options.h"
+#include "lib/base/report.h"
+#include "lib/base/stats.h"
+#include "lib/heap/tags.h"
 #include "platform/cpu.h"
 
 #include <stdlib.h>

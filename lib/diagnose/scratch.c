@@ -1,6 +1,6 @@
 #include "lib/diagnose/scratch.h"
 
-#include "lib/cache.h"
+#include "lib/alloc/cache.h"
 #include "platform/sys.h"
 
 #include <sys/mman.h>

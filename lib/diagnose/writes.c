@@ -1,12 +1,12 @@
 #include "lib/diagnose/writes.h"
 
-#include "lib/candidates.h"
+#include "lib/sweep/candidates.h"
 #include "lib/diagnose/describe.h"
 #include "lib/diagnose/misuse.h"
-#include "lib/options.h"
-#include "lib/report.h"
-#include "lib/stats.h"
-#include "lib/watch.h"
+#include "lib/base/options.h"
+#include "lib/base/report.h"
+#include "lib/base/stats.h"
+#include "lib/base/watch.h"
 #include "platform/cpu.h"
 
 #define MAX_REPORTS 20

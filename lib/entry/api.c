@@ -3,12 +3,12 @@
 #include "minesweeper.h"
 #pragma GCC visibility pop
 
-#include "lib/cache.h"
+#include "lib/alloc/cache.h"
 #include "lib/diagnose/threads.h"
-#include "lib/driver.h"
-#include "lib/object.h"
-#include "lib/startup.h"
-#include "lib/stats.h"
+#include "lib/sweep/leader.h"
+#include "lib/heap/object.h"
+#include "lib/entry/startup.h"
+#include "lib/base/stats.h"
 #include "platform/cpu.h"
 #include "sweeper/exclusions.h"
 

@@ -1,6 +1,6 @@
 /* glibc's functions that free. The page map knows each object's size better than the caller. */
 #include "lib/entry/export.h"
-#include "lib/quarantine.h"
+#include "lib/alloc/quarantine.h"
 
 #include <stdlib.h>
 

@@ -1,10 +1,10 @@
 /* jemalloc's extended API, with no way past the quarantine. Arena and cache flags are ignored. */
-#include "lib/allocate.h"
-#include "lib/bypass.h"
+#include "lib/alloc/allocate.h"
+#include "lib/entry/bypass.h"
 #include "lib/entry/export.h"
-#include "lib/large.h"
-#include "lib/quarantine.h"
-#include "lib/startup.h"
+#include "lib/alloc/large.h"
+#include "lib/alloc/quarantine.h"
+#include "lib/entry/startup.h"
 
 #include <jemalloc/jemalloc.h>
 

@@ -1,10 +1,10 @@
 /* jemalloc's controls. Those about purging and the calling thread are answered here, since jemalloc
  * knows neither the quarantine nor our thread cache. */
-#include "lib/bypass.h"
-#include "lib/cache.h"
+#include "lib/entry/bypass.h"
+#include "lib/alloc/cache.h"
 #include "lib/entry/export.h"
-#include "lib/startup.h"
-#include "lib/trim.h"
+#include "lib/entry/startup.h"
+#include "lib/alloc/trim.h"
 
 #include <errno.h>
 #include <jemalloc/jemalloc.h>

@@ -1,8 +1,8 @@
 /* glibc's functions that allocate, with its behaviour in the corners. */
-#include "lib/allocate.h"
-#include "lib/bulk.h"
+#include "lib/alloc/allocate.h"
+#include "lib/alloc/bulk.h"
 #include "lib/entry/export.h"
-#include "lib/quarantine.h"
+#include "lib/alloc/quarantine.h"
 #include "platform/sys.h"
 
 #include <gnu/libc-version.h>

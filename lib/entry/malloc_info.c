@@ -1,8 +1,8 @@
 /* glibc's functions that tune or describe the heap. Quarantined memory counts as in use. */
-#include "lib/bypass.h"
+#include "lib/entry/bypass.h"
 #include "lib/entry/export.h"
-#include "lib/startup.h"
-#include "lib/trim.h"
+#include "lib/entry/startup.h"
+#include "lib/alloc/trim.h"
 
 #include <errno.h>
 #include <jemalloc/jemalloc.h>

@@ -6,9 +6,9 @@
  * C can neither throw nor catch, and a C program must not be made to load a C++ library. So when
  * memory runs out, the call is passed on to the same operator in the caller's C++ library, which
  * tries malloc again, runs the new-handler, and throws or returns null. */
-#include "lib/cache.h"
+#include "lib/alloc/cache.h"
 #include "lib/entry/export.h"
-#include "lib/report.h"
+#include "lib/base/report.h"
 
 #include <dlfcn.h>
 #include <malloc.h>

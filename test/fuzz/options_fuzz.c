@@ -1,8 +1,8 @@
 /* The parsers of options and of the configuration file: whatever the text, the options are safe to
  * use. */
 #include "fuzz.h"
-#include "lib/config.h"
-#include "lib/pacing.h"
+#include "lib/base/config.h"
+#include "lib/pace/triggers.h"
 #include "sweeper/scan.h"
 #include "sweeper/tracking.h"
 #include "sweeper/workers.h"

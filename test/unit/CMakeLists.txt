@@ -18,10 +18,11 @@ endforeach()
 list(REMOVE_ITEM product ${PROJECT_SOURCE_DIR}/platform/thread.c)
 
 # The parts of lib/ that work without jemalloc.
-set(separable config.c log.c options.c pacing.c report.c span.c stats.c)
+set(separable base/config.c base/log.c base/options.c base/report.c base/span.c base/stats.c
+  pace/triggers.c)
 list(TRANSFORM separable PREPEND ${PROJECT_SOURCE_DIR}/lib/)
 
-file(GLOB tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.c)
+file(GLOB_RECURSE tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.c)
 set(sanitized_tests ${tests})
 # These are about real threads, signals and the whole address space, which sanitizers take over.
 list(REMOVE_ITEM sanitized_tests platform/thread_test.c platform/cpu_test.c

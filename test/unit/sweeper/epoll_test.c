@@ -2,7 +2,7 @@
 #include "sweeper/epoll.h"
 
 #include "marks.h"
-#include "sweeper/doubt.h"
+#include "sweeper/failure.h"
 
 #include <criterion/criterion.h>
 #include <sys/epoll.h>

@@ -5,7 +5,7 @@
 #include "marks.h"
 #include "platform/sys.h"
 #include "sweeper/alias.h"
-#include "sweeper/doubt.h"
+#include "sweeper/failure.h"
 #include "sweeper/scan.h"
 
 #include <criterion/criterion.h>

@@ -3,7 +3,7 @@
 
 #include "fixture.h"
 #include "platform/sys.h"
-#include "sweeper/doubt.h"
+#include "sweeper/failure.h"
 #include "sweeper/workers.h"
 
 #include <criterion/criterion.h>

@@ -1,0 +1,173 @@
+#include "lib/alloc/cache.h"
+
+#include "lib/sweep/leader.h"
+#include "lib/sweep/heap_scan.h"
+#include "lib/pace/pacer.h"
+#include "platform/cpu.h"
+
+#include <jemalloc/jemalloc_layer.h>
+#include <pthread.h>
+
+#define FIRST_BATCH KIB
+#define MAX_BATCH (64 * KIB)
+
+_Thread_local struct cache cache;
+static pthread_key_t exit_key;
+
+static void give_back(void *slab, size_t group, uint64_t objects) {
+    uint64_t all[SLAB_MAX_GROUPS] = {0};
+    all[group] = objects;
+    jemalloc_layer_release(slab, all);
+}
+
+static size_t bin_content(const struct bin *bin) {
+    return cpu_count_bits(bin->free) * bin->size;
+}
+
+static void withhold(size_t class_index) {
+    struct bin *bin = &cache.bins[class_index];
+    cache.allocated -= bin_content(bin);
+    cache.withheld[class_index] |= bin->free;
+    bin->free = 0;
+}
+
+static void empty_bin(size_t class_index) {
+    withhold(class_index);
+    const struct bin *bin = &cache.bins[class_index];
+    if (!cache.withheld[class_index])
+        return;
+    page_entry entry = heap_entry(bin->offset / PAGE);
+    give_back((void *)(heap.base + bin->offset - slab_offset(entry, bin->offset)),
+              (size_t)(bin->states - slab_states(entry)) / 64, cache.withheld[class_index]);
+    cache.withheld[class_index] = 0;
+}
+
+void cache_empty(void) {
+    for (size_t i = 0; i < CLASS_COUNT; i++)
+        empty_bin(i);
+}
+
+/* Other destructors, and glibc itself, still allocate and free after this. */
+static void close_cache(void *unused) {
+    (void)unused;
+    cache.stage = CACHE_CLOSED;
+    cache_empty();
+    cache_drop_moved();
+    cache_settle();
+}
+
+void cache_create(void) {
+    pthread_key_create(&exit_key, close_cache);
+}
+
+/* The key is among the process's first, and setting one of those does not allocate. */
+static void open_cache(void) {
+    if (cache.stage != CACHE_NEW)
+        return;
+    cache.stage = CACHE_IN_USE;
+    pthread_setspecific(exit_key, &cache);
+}
+
+/* Memory comes back from quarantine cold. Fetched together, the objects cost about one miss. */
+static void prefetch_objects(const struct bin *bin) {
+    for (uint64_t left = bin->free; left; left &= left - 1)
+        cpu_prefetch_to_write(heap.base + bin->offset + (size_t)__builtin_ctzll(left) * bin->size);
+}
+
+/* The credit that is left stays. */
+static void count_credit_used(void) {
+    size_t freed = cache.granted - (size_t)cache.credit;
+    cache.deallocated += freed;
+    cache.unreported += freed;
+    cache.credit = cache.credit < 0 ? 0 : cache.credit;
+    cache.granted = (size_t)cache.credit;
+}
+
+void cache_count_allocated(size_t size) {
+    cache.allocated += size;
+    int64_t held = (int64_t)(cache.allocated - cache.deallocated - cache.granted) + cache.credit;
+    cache.peak = held > cache.peak ? held : cache.peak;
+}
+
+static bool claim(unsigned class_index) {
+    open_cache();
+    size_t size = slabs.classes[class_index].size;
+    unsigned first;
+    uint64_t objects;
+    void *slab = jemalloc_layer_claim(size, &first, &objects);
+    if (!slab)
+        return false;
+    page_entry entry = slab_adopt(slab, class_index);
+    if (!entry) {
+        give_back(slab, first / 64, objects);
+        return false;
+    }
+    struct bin *bin = &cache.bins[class_index];
+    *bin =
+        (struct bin){objects, heap_offset(slab) + first * size, slab_states(entry) + first, size};
+    prefetch_objects(bin);
+    return true;
+}
+
+void *cache_refill(unsigned class_index) {
+    struct bin *bin = &cache.bins[class_index];
+    bin->free = cache.withheld[class_index];
+    cache.withheld[class_index] = 0;
+    bool is_new = !bin->free;
+    if (is_new && !claim(class_index))
+        return NULL;
+    size_t content = bin_content(bin);
+    void *object = cache_take(bin);
+    cache.allocated += content - bin->size;
+    if (cache.stage == CACHE_CLOSED)
+        empty_bin(class_index);
+    else if (cache.counts_each)
+        withhold(class_index);
+    cache_count_allocated(bin->size);
+    if (is_new && pacer_watches_growth())
+        driver_note_growth(content);
+    return object;
+}
+
+void cache_update_counters(bool for_good) {
+    count_credit_used();
+    for (size_t i = 0; i < CLASS_COUNT; i++)
+        withhold(i);
+    cache.counts_each |= for_good;
+    cache.granted = cache.counts_each ? 0 : cache.granted;
+    cache.credit = (ptrdiff_t)cache.granted;
+}
+
+void cache_flush_count(void) {
+    count_credit_used();
+    pacer_count_freed(cache.unreported, 0);
+    cache.unreported = 0;
+}
+
+/* Batches start small, so that many short-lived or quiet threads cannot hide much between them. */
+void cache_settle(void) {
+    count_credit_used();
+    if (cache.counts_each && cache.unreported <= cache.batch && cache.stage == CACHE_IN_USE)
+        return;
+    open_cache();
+    cache_flush_count();
+    size_t limit = cache.stage == CACHE_CLOSED ? 0 : min_size(pacer_trigger() / 16, MAX_BATCH);
+    cache.batch = min_size(max_size(2 * cache.batch, FIRST_BATCH), limit);
+    cache.granted = cache.counts_each ? 0 : cache.batch;
+    cache.credit = (ptrdiff_t)cache.granted;
+    driver_keep_pace();
+}
+
+/* A running sweep may have passed the program's pointer before it was stored, and not yet ours. */
+void cache_drop_moved(void) {
+    if (!atomic_load_explicit(&cache.moved, memory_order_relaxed))
+        return;
+    heap_scan_moved((const void *)&cache.moved, sizeof cache.moved);
+    atomic_store(&cache.moved, 0);
+}
+
+void cache_hold_moved(uintptr_t block) {
+    open_cache();
+    cache_drop_moved();
+    atomic_store(&cache.moved, block);
+}

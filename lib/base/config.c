@@ -1,0 +1,124 @@
+#include "lib/base/config.h"
+
+#include "platform/file.h"
+#include "platform/sys.h"
+#include "platform/text.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+/* Notepad's "Unicode" and PowerShell's redirection save UTF-16, with a byte-order mark. */
+static struct span decode(struct span content) {
+    static char decoded[CONFIG_MAX_SIZE / 2 * 3 + 1];
+    const unsigned char *bytes = (const unsigned char *)content.start;
+    size_t size = span_length(content);
+    if (size < 2 || (memcmp(bytes, "\xff\xfe", 2) != 0 && memcmp(bytes, "\xfe\xff", 2) != 0))
+        return content;
+    size_t high = bytes[0] == 0xff;
+    struct text text = text_start(decoded, sizeof decoded);
+    for (size_t at = 2; at + 1 < size; at += 2) {
+        uint32_t code = (uint32_t)bytes[at + high] << 8 | bytes[at + 1 - high];
+        if (code >> 10 == 0xd800 >> 10 && at + 3 < size) {
+            at += 2;
+            code = 0x10000 +
+                   ((code & 0x3ff) << 10 | (bytes[at + high] & 3U) << 8 | bytes[at + 1 - high]);
+        }
+        text_add_character(&text, code);
+    }
+    return (struct span){decoded, decoded + text.length};
+}
+
+static struct span cut_line(struct span *rest) {
+    struct span line = span_cut(rest, "\r\n");
+    if (span_length(*rest) && *line.end == '\r' && *rest->start == '\n')
+        rest->start++;
+    return line;
+}
+
+/* A comment starts with # or ; at the beginning of a word, outside quotes. */
+static struct span without_comment(struct span line) {
+    line = span_trim(line);
+    int quote = 0;
+    for (const char *at = line.start; at < line.end; at++) {
+        bool starts_word = at == line.start || strchr(" \t]", at[-1]);
+        if (quote)
+            quote = *at == quote ? 0 : quote;
+        else if ((*at == '"' || *at == '\'') && (starts_word || at[-1] == '='))
+            quote = *at == '"' ? '"' : '\'';
+        else if ((*at == '#' || *at == ';') && starts_word)
+            return span_trim((struct span){line.start, at});
+    }
+    return line;
+}
+
+static bool names_path(struct span pattern, const char *path) {
+    bool is_whole = memchr(pattern.start, '/', span_length(pattern)) != NULL;
+    return path && span_matches(pattern, is_whole ? path : basename(path));
+}
+
+/* The lines under a broken heading are meant for some program, and so apply to none. */
+static bool section_applies(struct span line, const struct program *program,
+                            const struct complaints *complaints) {
+    struct span names = {line.start + 1, line.end - (span_length(line) > 1)};
+    if (line.end[-1] != ']' || !span_length(span_trim(names))) {
+        char buffer[256];
+        struct text problem = text_start(buffer, sizeof buffer);
+        text_add(&problem, "%sexpected [PROGRAM], not '%.*s'", complaints->place, QUOTED(line));
+        complaints->complain(buffer, "section ignored");
+        return false;
+    }
+    bool applies = !program;
+    while (!applies && span_length(names)) {
+        struct span name = span_trim(span_cut(&names, ","));
+        applies = names_path(name, program->started_as) || names_path(name, program->executable);
+    }
+    return applies;
+}
+
+void config_apply(struct options *result, struct span content, const char *path,
+                  const struct program *program, complain_fn *complain) {
+    struct span rest = decode(content);
+    bool applies = true;
+    for (size_t number = 1; span_length(rest); number++) {
+        struct span line = without_comment(cut_line(&rest));
+        if (!span_length(line))
+            continue;
+        char buffer[128];
+        struct text place = text_start(buffer, sizeof buffer);
+        text_add(&place, "%s, line %zu: ", path + excess(strlen(path), 100), number);
+        struct complaints complaints = {complain, buffer};
+        if (*line.start == '[')
+            applies = section_applies(line, program, &complaints);
+        else if (applies)
+            options_set(result, line, &complaints);
+    }
+}
+
+/* Opened without blocking, so that a pipe with no writer cannot hang every program. */
+static long read_whole(const char *path, char *buffer, size_t capacity) {
+    long file = file_open(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY), count = file;
+    size_t size = 0;
+    while (file >= 0 && (count = SYS(read, file, buffer + size, capacity - size)) > 0)
+        size += (size_t)count;
+    file_close(file);
+    return count < 0 ? count : (long)size;
+}
+
+struct span config_read(const char **path, complain_fn *complain) {
+    static char content[CONFIG_MAX_SIZE + 1];
+    bool is_default = !*path || !**path;
+    *path = is_default ? CONFIG_DEFAULT_PATH : *path;
+    long size = read_whole(*path, content, sizeof content);
+    if (size >= 0 && (size_t)size <= CONFIG_MAX_SIZE)
+        return (struct span){content, content + size};
+    if (!is_default || size != -ENOENT) {
+        char buffer[256];
+        struct text problem = text_start(buffer, sizeof buffer);
+        if (size < 0)
+            text_add(&problem, "cannot read %.*s: %s", 160, *path, strerrordesc_np((int)-size));
+        else
+            text_add(&problem, "%.*s is too large: over %zuK", 160, *path, CONFIG_MAX_SIZE / KIB);
+        complain(buffer, "file ignored");
+    }
+    return (struct span){content, content};
+}

@@ -1,0 +1,155 @@
+#include "lib/base/log.h"
+
+#include "lib/base/options.h"
+#include "lib/base/stats.h"
+#include "platform/file.h"
+#include "platform/sys.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#define FORMAT_VERSION 1
+
+static char directory[PATH_MAX], log_path[PATH_MAX + 1];
+
+static bool is_relative(const char *path) {
+    return path[0] && path[0] != '/';
+}
+
+void log_start(void) {
+    if (!directory[0] && (is_relative(options.stats) || is_relative(options.log)))
+        SYS(getcwd, directory, sizeof directory);
+    if (options.log[0]) {
+        struct text path = text_start(log_path, sizeof log_path);
+        log_expand_path(&path, options.log);
+    }
+}
+
+void log_expand_path(struct text *path, const char *pattern) {
+    if (is_relative(pattern) && directory[0])
+        text_add(path, "%s/", directory);
+    for (const char *at = pattern; *at; at++) {
+        if (at[0] == '%' && at[1] == 'p')
+            text_add(path, "%d", (int)SYS(getpid));
+        else
+            text_add(path, "%.*s", 1, at);
+        at += at[0] == '%' && (at[1] == 'p' || at[1] == '%');
+    }
+}
+
+static bool is_json(void) {
+    return options.log_format == LOG_JSON;
+}
+
+static bool start_member(struct text *report, const char *key) {
+    if (!is_json())
+        return false;
+    if (report->length && !strchr("[{", report->data[report->length - 1]))
+        text_add(report, ",");
+    if (key)
+        text_add(report, "\"%s\":", key);
+    return true;
+}
+
+void log_string(struct text *report, const char *key, const char *value) {
+    if (start_member(report, key))
+        text_add_json(report, value);
+}
+
+void log_number(struct text *report, const char *key, size_t value) {
+    if (start_member(report, key))
+        text_add(report, "%zu", value);
+}
+
+void log_address(struct text *report, const char *key, uintptr_t value) {
+    if (start_member(report, key))
+        text_add(report, "\"0x%zx\"", (size_t)value);
+}
+
+void log_enter(struct text *report, const char *key, const char *bracket) {
+    if (start_member(report, key))
+        text_add(report, "%s", bracket);
+}
+
+void log_leave(struct text *report, const char *bracket) {
+    if (is_json())
+        text_add(report, "%s", bracket);
+}
+
+void log_line(struct text *report, int indent, const char *format, ...) {
+    if (is_json())
+        return;
+    char buffer[1024];
+    struct text line = text_start(buffer, sizeof buffer);
+    va_list arguments;
+    va_start(arguments, format);
+    text_add_list(&line, format, arguments);
+    va_end(arguments);
+    text_add(report, "\n%.*s", 2 * indent, "            ");
+    text_add_printable(report, buffer);
+}
+
+void log_open(struct text *report, const char *kind, const char *message) {
+    const char *program = stats_fact(FACT_program);
+    if (!is_json()) {
+        /* Many processes may share a file. */
+        if (log_path[0]) {
+            text_add_printable(report, program);
+            text_add(report, "[%d]: ", (int)SYS(getpid));
+        }
+        text_add(report, "minesweeper: ");
+        text_add_printable(report, message);
+        return;
+    }
+    struct timespec now = {0};
+    SYS(clock_gettime, CLOCK_REALTIME, &now);
+    log_enter(report, NULL, "{");
+    log_string(report, "format", "minesweeper-report");
+    log_number(report, "version", FORMAT_VERSION);
+    log_number(report, "time", (size_t)now.tv_sec);
+    log_number(report, "pid", (unsigned)SYS(getpid));
+    log_string(report, "kind", kind);
+    /* However many escapes the name needs, it leaves half of the least room to the message. */
+    size_t capacity = report->capacity;
+    report->capacity = 512;
+    log_string(report, "program", program);
+    report->capacity = capacity;
+    log_string(report, "message", message);
+}
+
+/* Opened each time, since the program may close any descriptor. Addresses are for its owner only.
+ */
+static long append_to_file(const struct text *report) {
+    long file = SYS(openat, AT_FDCWD, log_path,
+                    O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0600);
+    long result = file < 0 ? file : file_write((int)file, report->data, report->length);
+    file_close(file);
+    return result;
+}
+
+static void say_file_failed(long result) {
+    static atomic_bool said;
+    static char buffer[1024], message[384];
+    if (atomic_exchange(&said, true))
+        return;
+    struct text text = text_start(message, sizeof message);
+    text_add(&text, "cannot write to %.*s: %s; using standard error", 256, log_path,
+             strerrordesc_np((int)-result));
+    text = text_start(buffer, sizeof buffer);
+    log_open(&text, "message", message);
+    log_leave(&text, "}");
+    buffer[text.length] = '\n';
+    file_write(STDERR_FILENO, buffer, text.length + 1);
+}
+
+void log_close(struct text *report) {
+    log_leave(report, "}");
+    report->data[report->length++] = '\n';
+    long result = log_path[0] ? append_to_file(report) : 0;
+    if (result < 0)
+        say_file_failed(result);
+    if (result < 0 || !log_path[0])
+        file_write(STDERR_FILENO, report->data, report->length);
+}

@@ -1,0 +1,80 @@
+#include "lib/diagnose/checks.h"
+
+#include "check/link.h"
+#include "lib/diagnose/fault.h"
+#include "lib/diagnose/misuse.h"
+#include "lib/heap/object.h"
+#include "lib/heap/tags.h"
+#include "lib/base/watch.h"
+#include "platform/region.h"
+#include "platform/text.h"
+
+#include <string.h>
+
+/* The rest of a larger block faults by itself, which spares an eighth of its size. */
+#define MAX_MARKED (8 * MIB)
+
+extern struct check_link check_link_instance __attribute__((weak, visibility("default")));
+
+static struct region bytes;
+
+static void set_bytes(struct range memory, int value) {
+    size_t first = (memory.start - heap.base) / CHECK_SCALE;
+    size_t end = first + min_size(range_size(memory), MAX_MARKED) / CHECK_SCALE;
+    if (value && end > atomic_load(&bytes.size)) {
+        lock_acquire(&heap_lock);
+        region_grow(&bytes, end);
+        lock_release(&heap_lock);
+    }
+    memset(bytes.base + first, value, excess(min_size(end, atomic_load(&bytes.size)), first));
+}
+
+static bool on_allocated(void *pointer, uintptr_t caller) {
+    (void)caller;
+    if (tags_are_on()) { /* it may not have been through quarantine */
+        struct object object = object_containing((uintptr_t)pointer);
+        set_bytes(object_extent(&object), 0);
+    }
+    return true;
+}
+
+static void on_freed(void *pointer) {
+    struct object object = object_containing((uintptr_t)pointer);
+    set_bytes(object_extent(&object), CHECK_FREED);
+}
+
+static void on_releasing(uintptr_t first, size_t size, uint64_t objects, bool zeroed) {
+    (void)zeroed;
+    while (objects)
+        set_bytes(range_take_run(&objects, first, size), 0);
+}
+
+static void report(const char *function, uintptr_t address, size_t size, bool is_write,
+                   uintptr_t code) {
+    char buffer[128];
+    struct text message = text_start(buffer, sizeof buffer);
+    text_add(&message, "use-after-free: %s of %zu byte%s at 0x%zx", is_write ? "write" : "read",
+             size, size == 1 ? "" : "s", (size_t)address);
+    if (function)
+        text_add(&message, " by %s", function);
+    misuse_access("use-after-free", buffer, address, code);
+    misuse_abort();
+}
+
+void checks_start(void) {
+    static const struct watcher watcher = {
+        .allocated = on_allocated, .freed = on_freed, .releasing = on_releasing};
+    struct check_link *link = &check_link_instance;
+    if (!link)
+        return;
+    link->prepare();
+    if (CHECK_INLINE_OFFSET)
+        region_create_over(&bytes, CHECK_INLINE_OFFSET + heap.base / CHECK_SCALE,
+                           HEAP_CAPACITY / CHECK_SCALE);
+    else
+        region_create(&bytes, HEAP_CAPACITY / CHECK_SCALE);
+    *link = (struct check_link){link->prepare, heap.base, (const unsigned char *)bytes.base,
+                                &bytes.size, report};
+    watch_add(&watcher);
+    fault_start();
+}

@@ -1,0 +1,96 @@
+#include "lib/diagnose/side_stack.h"
+
+#include "lib/heap/heap.h"
+#include "platform/cpu.h"
+#include "platform/file.h"
+#include "platform/region.h"
+#include "platform/sandbox.h"
+#include "platform/sys.h"
+#include "sweeper/world.h"
+
+#include <signal.h>
+
+#define STACK_SIZE (512 * KIB)
+#define STACK_COUNT 32
+
+/* Whoever is waited for may need a lock that the waiter holds, so every wait has an end. */
+#define NAP (100 * MICROSECOND)
+#define MAX_NAPS 2000
+
+_Thread_local bool aside_is_running;
+
+static struct region stacks;
+static _Atomic uint64_t taken; /* a bit for each stack */
+static atomic_uint closers;
+
+void aside_create(void) {
+    region_create(&stacks, STACK_COUNT * STACK_SIZE);
+}
+
+static void give_back(size_t index) {
+    atomic_fetch_and(&taken, ~((uint64_t)1 << index));
+}
+
+static bool try_to_take(size_t index) {
+    if (atomic_fetch_or(&taken, (uint64_t)1 << index) >> index & 1)
+        return false;
+    if (!atomic_load(&closers))
+        return true;
+    give_back(index);
+    return false;
+}
+
+/* Returns STACK_COUNT if there is none. */
+static size_t take_stack(void) {
+    for (int naps = 0; naps < MAX_NAPS; naps++, sys_nap(NAP))
+        for (size_t index = 0; index < STACK_COUNT; index++)
+            if (try_to_take(index))
+                return index;
+    return STACK_COUNT;
+}
+
+static bool map_stack(size_t index) {
+    size_t size = (index + 1) * STACK_SIZE;
+    if (size <= atomic_load(&stacks.size))
+        return true;
+    lock_acquire(&heap_lock);
+    bool mapped = region_grow(&stacks, size);
+    lock_release(&heap_lock);
+    return mapped;
+}
+
+bool aside_run(void (*function)(void *), void *argument) {
+    uint64_t blocked = ~((uint64_t)1 << (STOP_SIGNAL - 1)), previous;
+    if (aside_is_running || !stacks.base ||
+        !sandbox_permits(SYS_rt_sigprocmask, (const long[6]){SIG_SETMASK, 0, 0, sizeof blocked}) ||
+        SYS(rt_sigprocmask, SIG_BLOCK, &blocked, &previous, sizeof blocked) < 0)
+        return false;
+    size_t index = take_stack();
+    bool runs = index < STACK_COUNT && map_stack(index);
+    if (runs) {
+        int saved_errno = errno;
+        aside_is_running = true;
+        cpu_call_on_stack(function, argument, stacks.base + (index + 1) * STACK_SIZE);
+        aside_is_running = false;
+        errno = saved_errno;
+    }
+    if (index < STACK_COUNT)
+        give_back(index);
+    sys_restore_signals(previous | file_signals_left_blocked());
+    return runs;
+}
+
+void aside_close(void) {
+    atomic_fetch_add(&closers, 1);
+    for (int naps = 0; naps < MAX_NAPS && atomic_load(&taken); naps++)
+        sys_nap(NAP);
+}
+
+void aside_open(void) {
+    atomic_fetch_sub(&closers, 1);
+}
+
+void aside_forget(void) {
+    atomic_store(&closers, 0);
+    atomic_store(&taken, 0);
+}

@@ -1,0 +1,180 @@
+#include "lib/entry/startup.h"
+
+#include "lib/entry/bypass.h"
+#include "lib/diagnose/checks.h"
+#include "lib/diagnose/side_stack.h"
+#include "lib/diagnose/diagnose.h"
+#include "lib/sweep/leader.h"
+#include "lib/wrap/next.h"
+#include "lib/heap/hooks.h"
+#include "lib/pace/pacer.h"
+#include "lib/alloc/quarantine.h"
+#include "lib/base/report.h"
+#include "lib/base/settings.h"
+#include "lib/base/stats.h"
+#include "lib/heap/tags.h"
+#include "lib/sweep/transitive.h"
+#include "lib/base/watch.h"
+#include "platform/limits.h"
+#include "platform/sandbox.h"
+#include "platform/scheduling.h"
+#include "platform/sys.h"
+#include "sweeper/scan.h"
+#include "sweeper/sweep.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+atomic_bool startup_done;
+static bool is_active;
+
+/* The lock order at a fork: the recycling lock, jemalloc's locks, and then those that its hooks
+ * take. Handlers that prepare run in the reverse order of their registration. */
+static void lock_inner(void) {
+    slab_lock_all();
+    lock_acquire(&heap_lock);
+    lock_acquire(&metadata_lock);
+}
+
+static void unlock_inner(void) {
+    lock_release(&metadata_lock);
+    lock_release(&heap_lock);
+    slab_unlock_all();
+}
+
+static void lock_outer(void) {
+    aside_close();
+    lock_acquire(&recycling_lock);
+    tags_lock_all();
+}
+
+static void unlock_outer(void) {
+    tags_unlock_all();
+    lock_release(&recycling_lock);
+    aside_open();
+}
+
+static void start_child(void) {
+    tags_unlock_all();
+    aside_forget();
+    driver_forget();
+}
+
+static void choose_kernel(void) {
+    enum scan_kernel kernel = scan_select((enum scan_kernel)options.kernel, options.unaligned);
+    if (options.kernel != SCAN_AUTO && options.kernel != kernel)
+        report_line("this CPU cannot run kernel=%s; using %s", scan_kernel_names[options.kernel],
+                    scan_kernel_names[kernel]);
+    stats_note(FACT_kernel, scan_kernel_names[kernel]);
+}
+
+static void note_facts(void) {
+    const char *path = (const char *)getauxval(AT_EXECFN);
+    stats_note(FACT_program, path ? basename(path) : "");
+    stats_note(FACT_release, MINESWEEPER_RELEASE);
+    stats_note(FACT_state, "starting");
+    stats_note(FACT_tracking, "none");
+}
+
+static bool start(void) {
+    sandbox_init();
+    sys_init();
+    limits_init();
+    scheduling_init();
+    note_facts();
+    settings_load();
+    if (!options.enabled && bypass_start()) {
+        stats_note(FACT_state, "opted out");
+        return false;
+    }
+    choose_kernel();
+    stats_note(FACT_mode, mode_names[options.mode]);
+    stats_note(FACT_marking, marking_names[options.marking]);
+
+    heap_create();
+    sweep_create(HEAP_CAPACITY);
+    pacer_create();
+    driver_create();
+    cache_create();
+    transitive_start();
+    tags_start();
+    diagnose_start();
+    checks_start();
+    pthread_atfork(lock_inner, unlock_inner, unlock_inner);
+    if (!hooks_start_jemalloc()) {
+        report_line("%s is not protected: cannot map the heap, which needs 47-bit addresses and a "
+                    "few MiB",
+                    stats_fact(FACT_program));
+        stats_note(FACT_state, "cannot map the heap");
+        bypass_start();
+        return false;
+    }
+    pthread_atfork(lock_outer, unlock_outer, start_child);
+    slab_create_classes(!watching.allocations && !tags_are_on());
+    return true;
+}
+
+bool startup_run(void) {
+    static _Thread_local bool is_starting;
+    static struct lock lock;
+    static bool tried;
+    if (is_starting || bypass_is_on)
+        return false;
+    is_starting = true;
+    int saved_errno = errno;
+    lock_acquire(&lock);
+    if (!tried)
+        atomic_store_explicit(&startup_done, start(), memory_order_release);
+    tried = true;
+    lock_release(&lock);
+    errno = saved_errno;
+    is_starting = false;
+    return atomic_load(&startup_done);
+}
+
+bool startup_is_active(void) {
+    return is_active;
+}
+
+/* Comparing addresses would not do: a program's own malloc may pass its calls on to ours. */
+static void check_who_allocates(void) {
+    void *probe = malloc(1);
+    uintptr_t address = (uintptr_t)probe;
+    is_active = quarantine_live_size(probe) != 0;
+    free(probe);
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): only the state of the address is looked up */
+    is_active = is_active && quarantine_live_size((void *)address) == 0;
+    stats_note(FACT_state, is_active ? STATUS_PROTECTED : "another malloc is in use");
+    Dl_info winner;
+    if (!is_active && probe)
+        report_line("%s is not protected: its malloc comes from %s", program_invocation_short_name,
+                    dladdr(dlsym(RTLD_DEFAULT, "malloc"), &winner) ? winner.dli_fname
+                                                                   : "elsewhere");
+}
+
+__attribute__((constructor)) static void on_load(void) {
+    int saved_errno = errno;
+    next_resolve_all();
+    bool started = startup_ensure();
+    /* A copy, since servers write their status over their name. */
+    stats_note(FACT_program, program_invocation_short_name);
+    if (started)
+        check_who_allocates();
+    if (is_active)
+        diagnose_load();
+    errno = saved_errno;
+}
+
+/* Nothing is torn down: other threads, and later destructors, still allocate. */
+__attribute__((destructor)) static void on_exit_process(void) {
+    if (bypass_is_on)
+        return;
+    cache_flush_count();
+    report_pending();
+    watch_report();
+    stats_write();
+}

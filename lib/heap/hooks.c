@@ -1,0 +1,86 @@
+#include "lib/heap/hooks.h"
+
+#include "lib/heap/heap.h"
+#include "lib/heap/slab.h"
+#include "platform/region.h"
+#include "platform/sys.h"
+
+#include <jemalloc/jemalloc.h>
+#include <jemalloc/jemalloc_layer.h>
+#include <string.h>
+
+struct lock metadata_lock;
+static struct region metadata;
+static size_t metadata_used;
+
+static struct range range_of(void *start, size_t size) {
+    return (struct range){(uintptr_t)start, (uintptr_t)start + size};
+}
+
+static void *map_metadata(size_t size, size_t alignment) {
+    lock_acquire(&metadata_lock);
+    size_t start = align_up(metadata_used, alignment);
+    bool mapped = region_grow(&metadata, start + size);
+    if (mapped)
+        metadata_used = start + size;
+    lock_release(&metadata_lock);
+    return mapped ? metadata.base + start : NULL;
+}
+
+static void unmap(void *start, size_t size) {
+    heap_unmap(range_of(start, size));
+}
+
+static bool purge(void *start, size_t size) {
+    return heap_purge(range_of(start, size));
+}
+
+static void zero(void *start, size_t size) {
+    heap_zero(range_of(start, size));
+}
+
+static void lock(void *word) {
+    lock_acquire(word);
+}
+
+static bool try_lock(void *word) {
+    return lock_try(word);
+}
+
+static void unlock(void *word) {
+    lock_release(word);
+}
+
+static const jemalloc_layer_t layer = {
+    .conf =
+        /* We have our own thread cache, and purge after sweeps rather than by the clock. */
+    "tcache:false,dirty_decay_ms:-1,muzzy_decay_ms:0,"
+    /* A debug build would otherwise touch every page of each block. */
+    "junk:false,"
+    /* Free pages come back as long runs, which even the smallest slab must be able to use. */
+    "lg_extent_max_active_fit:64,"
+    /* Free pages serve only their own arena, and a thread takes a lock only once per batch. */
+    "narenas_ratio:1,"
+    /* Nearly every slab is made and destroyed once per sweep, so they should not be tiny. */
+    "slab_sizes:16-16:2|32-32:4|64-64:4|128-128:4|256-256:4|512-512:4|1024-1024:4|"
+    "2048-2048:4|4096-4096:8|5120-5120:10|6144-6144:12|7168-7168:14|8192-8192:16|"
+    "10240-10240:15|12288-12288:15|14336-14336:14",
+    .map = heap_map,
+    .map_metadata = map_metadata,
+    .unmap = unmap,
+    .purge = purge,
+    .zero = zero,
+    .slab_destroyed = slab_forget,
+    .lock = lock,
+    .try_lock = try_lock,
+    .unlock = unlock,
+    .set = memset,
+    .move = memmove,
+    .now = sys_now,
+};
+
+bool hooks_start_jemalloc(void) {
+    region_create(&metadata, 128 * GIB);
+    jemalloc_layer_attach(&layer);
+    return ms_je_nallocx(1, 0) != 0;
+}

@@ -1,0 +1,30 @@
+#include "lib/heap/object.h"
+
+static struct object small_object(page_entry entry, size_t offset) {
+    size_t in_slab = slab_offset(entry, offset), index = slab_index(entry, in_slab);
+    size_t size = slab_class(entry)->size;
+    slot *state = &slab_states(entry)[index];
+    unsigned value = atomic_load(state);
+    return (struct object){.start = heap.base + offset - in_slab + index * size,
+                           .size = size - 1,
+                           .state = state,
+                           .entry = entry,
+                           .is_live = value & SLOT_LIVE,
+                           .is_quarantined = value & SLOT_QUARANTINED};
+}
+
+struct object object_containing(uintptr_t address) {
+    size_t offset = address - heap.base;
+    page_entry entry = heap_entry_at(offset);
+    if (is_slab(entry))
+        return small_object(entry, offset);
+    size_t page = large_head_page(offset / PAGE, entry);
+    page_entry head = entry ? heap_entry(page) : 0;
+    if (is_slab(head) || !(head & LARGE_HEAD))
+        return (struct object){0};
+    return (struct object){.start = heap.base + page * PAGE + large_start_in_page(head),
+                           .size = large_size(head),
+                           .entry = head,
+                           .is_live = !(head & LARGE_FREED),
+                           .is_quarantined = head & LARGE_QUARANTINED};
+}

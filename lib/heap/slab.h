@@ -1,0 +1,137 @@
+/* Small objects: their size classes, and the state of each.
+ *
+ * Every slab has a record outside the heap, with one byte for each object. A byte of its own lets
+ * malloc and free change an object's state with a plain store, where a shared bit would need an
+ * atomic instruction. Records are reused but never unmapped, so a racing reader cannot fault.
+ *
+ * The page entry of a slab's page:
+ *   bits 0-7    size class, from 1
+ *   bits 12-19  the page's place in the slab
+ *   bits 32-63  where the slab's states are, in units of 16 bytes */
+#pragma once
+
+#include "lib/heap/heap.h"
+
+/* jemalloc's largest small class. Each object is at least a byte larger than was asked for, so that
+ * a pointer just past its end still points into it. */
+#define SMALL_LIMIT ((size_t)14336)
+#define CLASS_COUNT 36
+#define SLAB_MAX_GROUPS 8 /* of 64 objects */
+#define SLAB_RECORDS_CAPACITY (64 * GIB)
+
+/* The bit numbers let a sweep read 64 states at once. */
+enum { LIVE_BIT = 0, PINNED_BIT = 6, QUARANTINED_BIT = 7 };
+enum slot_state {
+    SLOT_FREE = 0, /* jemalloc or a thread's cache has it */
+    SLOT_LIVE = 1 << LIVE_BIT,
+    SLOT_WATCHED = SLOT_LIVE | 2, /* see watch.h */
+    SLOT_QUARANTINED = 1 << QUARANTINED_BIT,
+    SLOT_PINNED = SLOT_QUARANTINED | 1 << PINNED_BIT, /* a sweep has seen a pointer to it */
+    SLOT_REPORTED = SLOT_PINNED | 4,                  /* and a write to it has been reported */
+};
+typedef _Atomic uint8_t slot;
+
+struct size_class {
+    uint32_t reciprocal; /* 2^32 / size + 1 */
+    uint16_t size;
+    uint8_t pages, groups; /* of a slab */
+};
+
+struct slabs {
+    char *records;
+    struct size_class classes[CLASS_COUNT]; /* class 0 is all zero */
+    /* By requested size / 16. The first is all zero if every request must take the slow path. */
+    uint8_t fast_class_of[SMALL_LIMIT / GRANULE], class_of[SMALL_LIMIT / GRANULE];
+};
+extern HIDDEN struct slabs slabs;
+
+/* What lies just before a slab's states. Only sweeps use it while the slab exists. */
+struct slab_header {
+    uint32_t next_free;
+    uint32_t given_back; /* how many candidates it had when its pages were last given back */
+};
+
+/* For start-up, once jemalloc runs. */
+void slab_create_classes(bool use_fast_path);
+
+/* Returns the entry of the slab at `start`, after making its record if need be; 0 if there is no
+ * memory for that. The caller holds one of the slab's objects. */
+page_entry slab_adopt(void *start, unsigned class_index);
+
+/* jemalloc's hook. */
+void slab_forget(void *start);
+
+/* For the forking thread, inside jemalloc's own locks. */
+void slab_lock_all(void);
+void slab_unlock_all(void);
+
+static inline unsigned slab_class_index(page_entry entry) {
+    return entry & 0xff;
+}
+
+static inline const struct size_class *slab_class(page_entry entry) {
+    return &slabs.classes[slab_class_index(entry)];
+}
+
+static inline bool is_slab(page_entry entry) {
+    return slab_class_index(entry) != 0;
+}
+
+/* Turns an offset in the heap into one in the slab. */
+static inline size_t slab_offset(page_entry entry, size_t offset) {
+    return (entry & 0xff000) | offset % PAGE;
+}
+
+static inline bool is_slab_start(page_entry entry) {
+    return is_slab(entry) && slab_offset(entry, 0) == 0;
+}
+
+/* The index of the object that holds this byte of the slab. */
+static inline size_t slab_index(page_entry entry, size_t offset_in_slab) {
+    return offset_in_slab * slab_class(entry)->reciprocal >> 32;
+}
+
+static inline slot *slab_states(page_entry entry) {
+    return (slot *)(slabs.records + (entry >> 32) * 16);
+}
+
+static inline struct slab_header *slab_header(page_entry entry) {
+    return (struct slab_header *)slab_states(entry) - 1;
+}
+
+/* A bit for each object that the running sweep may release; all of them are quarantined. */
+static inline _Atomic uint64_t *slab_candidates(page_entry entry) {
+    return (_Atomic uint64_t *)slab_header(entry) - slab_class(entry)->groups;
+}
+
+/* A bit for each object, for ages.h. */
+static inline _Atomic uint64_t *slab_old_objects(page_entry entry) {
+    return slab_candidates(entry) - slab_class(entry)->groups;
+}
+
+/* Of the objects in `group`, those that overlap this entry's page. */
+static inline uint64_t slab_objects_on_page(page_entry entry, size_t group) {
+    size_t first = slab_index(entry, slab_offset(entry, 0));
+    size_t last = slab_index(entry, slab_offset(entry, PAGE - 1));
+    if (group < first / 64 || group > last / 64)
+        return 0;
+    return (group == first / 64 ? UINT64_MAX << first % 64 : UINT64_MAX) &
+           (group == last / 64 ? UINT64_MAX >> (63 - last % 64) : UINT64_MAX);
+}
+
+static inline bool slot_is(const slot *state, enum slot_state value) {
+    /* Relaxed: the program itself orders a free after the malloc that it undoes. */
+    return atomic_load_explicit(state, memory_order_relaxed) == value;
+}
+
+/* The state of the live small object that starts exactly at `offset`, or NULL. The low half of the
+ * product is below the reciprocal only for a multiple of the size, and never for class 0. */
+static inline slot *slab_find_live(page_entry entry, size_t offset) {
+    uint32_t reciprocal = slab_class(entry)->reciprocal;
+    uint64_t product = slab_offset(entry, offset) * reciprocal;
+    slot *state = slab_states(entry) + (product >> 32);
+    if (!state)
+        __builtin_unreachable();
+    return LIKELY((uint32_t)product < reciprocal) && LIKELY(slot_is(state, SLOT_LIVE)) ? state
+                                                                                       : NULL;
+}

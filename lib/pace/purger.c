@@ -1,0 +1,61 @@
+#include "lib/pace/purger.h"
+
+#include "lib/pace/pacer.h"
+#include "lib/pace/triggers.h"
+#include "platform/sys.h"
+
+#include <jemalloc/jemalloc_layer.h>
+
+/* A window also ends after this many sweeps. */
+#define WINDOW_SWEEPS 32
+
+/* Each purge interrupts the other CPUs, so long runs of pages go first. */
+#define LONG_RUN (128 * KIB)
+#define SHORT_RUN (16 * KIB)
+
+/* Less is not worth waking up for, or the price of short runs. */
+#define MUCH MIB
+
+/* Free pages only come from sweeps, so they are fewest at a review. */
+static struct {
+    uint64_t start;
+    size_t first, fewest; /* free bytes */
+    unsigned sweeps;
+} window;
+
+static void purge(size_t bytes, size_t shortest) {
+    size_t free_bytes = jemalloc_layer_dirty();
+    if (bytes && free_bytes && STUDY_ALLOWS(purge))
+        jemalloc_layer_purge((unsigned)(min_size(bytes, free_bytes) * 100 / free_bytes), shortest);
+}
+
+void surplus_purge_all(void) {
+    purge(SIZE_MAX, 0);
+}
+
+void surplus_review(bool in_sweep) {
+    size_t free_bytes = jemalloc_layer_dirty();
+    uint64_t now = sys_now();
+    window.fewest = min_size(window.fewest, free_bytes);
+    window.sweeps += in_sweep;
+    if (now && window.sweeps < WINDOW_SWEEPS &&
+        now - window.start < pacing_purge_window(pacer_footprint()))
+        return;
+
+    /* Cycles vary; and between sweeps, the program may go on taking pages as it has done. */
+    size_t reserve = window.sweeps ? pacer_trigger() / 4 : 2 * excess(window.first, free_bytes);
+    size_t surplus = pacing_surplus(window.fewest, reserve), goal = free_bytes - surplus;
+    purge(surplus, LONG_RUN);
+    size_t missing = excess(jemalloc_layer_dirty(), goal);
+    if (missing > max_size(MUCH, pacer_trigger() / 4))
+        purge(missing, SHORT_RUN);
+
+    window.start = now;
+    window.first = jemalloc_layer_dirty();
+    window.fewest = SIZE_MAX;
+    window.sweeps = 0;
+}
+
+uint64_t surplus_patience(void) {
+    return jemalloc_layer_dirty() > MUCH ? pacing_purge_window(pacer_footprint()) : FOREVER;
+}

@@ -1,0 +1,61 @@
+#include "lib/pace/triggers.h"
+
+#include "platform/sys.h"
+
+/* Doubling the trigger halves the time spent marking, and doubles the memory. The two are in
+ * balance when marking takes this share of the time for each multiple of the threshold. */
+#define TIME_PER_MULTIPLE 0.12
+
+/* Unless max_threshold says otherwise, the ceiling is this many times the threshold. */
+#define DEFAULT_CEILING 8
+
+#define MIN_DROPPED_TRIGGER (64 * MIB)
+#define MIN_TRIGGER_NEAR_LIMIT (256 * KIB)
+
+/* The balance lies at a square root. One step of Newton's method for each sweep gets there without
+ * letting one odd cycle set the pace. */
+static size_t balanced_trigger(const struct pacing_input *input, size_t base, size_t ceiling) {
+    if (input->interval == 0 || input->last_trigger == 0)
+        return 0;
+    double share = (double)input->mark_time / (double)input->interval;
+    double square = (double)base * (double)input->freed * share / TIME_PER_MULTIPLE;
+    double last = (double)input->last_trigger, quotient = square / last;
+    double next = (last + (quotient < 2 * last ? quotient : 2 * last)) / 2;
+    return next < (double)ceiling ? (size_t)next : ceiling;
+}
+
+size_t pacing_threshold(const struct options *settings, size_t read) {
+    return max_size(read / 100 * settings->threshold, settings->min_quarantine);
+}
+
+struct pace pacing_next(const struct options *settings, const struct pacing_input *input) {
+    size_t threshold = settings->threshold;
+    size_t highest = settings->max_threshold == OPTION_AUTO ? DEFAULT_CEILING * threshold
+                                                            : settings->max_threshold;
+    size_t base = pacing_threshold(settings, input->footprint);
+    /* A small process's sweeps are mostly fixed costs, and a few MiB more are worth their saving.
+     */
+    size_t cheap = 4 * settings->min_quarantine;
+    size_t ceiling = max_size(base * highest / threshold, base);
+    size_t read = excess(input->footprint, highest > threshold ? input->spared : 0);
+    size_t floor = pacing_threshold(settings, read);
+    size_t trigger = max_size(balanced_trigger(input, max_size(base, cheap), ceiling), floor);
+    /* What stays in quarantine costs each sweep a little too. */
+    trigger = max_size(trigger, min_size(input->held / 128, 64 * MIB));
+    /* Up to twice the trigger is in quarantine, and as much again can lie in free pages. */
+    trigger = min_size(trigger, max_size(input->headroom / 4, MIN_TRIGGER_NEAR_LIMIT));
+
+    size_t dropped = max_size(DROPPED_DISCOUNT * base,
+                              min_size(64 * settings->min_quarantine, MIN_DROPPED_TRIGGER));
+    return (struct pace){trigger, max_size(dropped, input->held / 4)};
+}
+
+/* Faulting a page in again takes about 2 us. Waiting a little more than that for each page of the
+ * footprint, a purge saves a larger share of the memory than it can cost of the time. */
+uint64_t pacing_purge_window(size_t footprint) {
+    return max_size(footprint / (4 * KIB) * 3 * MICROSECOND, 50 * MILLISECOND);
+}
+
+size_t pacing_surplus(size_t unused, size_t reserve) {
+    return excess(unused, reserve) / 4 * 3;
+}

@@ -1,0 +1,37 @@
+/* How much may be freed before the next sweep, and how many free pages to keep for it. Arithmetic
+ * only; pacer.h does the counting. */
+#pragma once
+
+#include "lib/base/options.h"
+
+/* Blocks without pages cost only page tables and entries in ours, about 0.5% of their size. This
+ * many of their bytes count as one. */
+#define DROPPED_DISCOUNT 16
+
+/* Of a sweep's time only marking counts, since recycling costs the same at any pace. */
+struct pacing_input {
+    size_t footprint;   /* bytes that the last whole sweep had to read, pinned objects apart */
+    size_t spared;      /* how many of them partial sweeps leave out */
+    size_t held;        /* bytes that the last whole sweep left in quarantine */
+    size_t headroom;    /* bytes until the memory cgroup's limit, or SIZE_MAX */
+    size_t freed;       /* bytes with pages that the last sweep found newly freed */
+    uint64_t interval;  /* nanoseconds over which they were freed */
+    uint64_t mark_time; /* nanoseconds that it took to mark: the leader's CPU time, and any pause */
+    size_t last_trigger; /* 0 before the first sweep */
+};
+
+struct pace {
+    size_t trigger;         /* freed bytes that keep their pages */
+    size_t dropped_trigger; /* freed bytes whose pages were given back */
+};
+
+/* The threshold in bytes, for a sweep that reads this many. */
+size_t pacing_threshold(const struct options *settings, size_t read);
+
+struct pace pacing_next(const struct options *settings, const struct pacing_input *input);
+
+/* For how many nanoseconds a page must stay free to count as unused. */
+uint64_t pacing_purge_window(size_t footprint);
+
+/* How many of the unused bytes to purge, if the program is expected to need `reserve`. */
+size_t pacing_surplus(size_t unused, size_t reserve);

@@ -1,0 +1,166 @@
+#include "lib/sweep/heap_scan.h"
+
+#include "lib/heap/ages.h"
+#include "lib/base/options.h"
+#include "lib/heap/slab.h"
+#include "lib/heap/tags.h"
+#include "platform/cpu.h"
+#include "platform/sys.h"
+#include "sweeper/reader.h"
+
+atomic_bool heap_scan_running;
+
+/* The chunk that each seat is reading, as its address / CHUNK_SIZE, or 0. A worker sets this and
+ * then looks at the pages' flags; the program sets a flag and then looks here. */
+static struct { _Alignas(64) atomic_size_t chunk; } reading[MAX_SEATS];
+
+/* An object in quarantine that is neither a candidate nor old was zeroed after the sweep began, so
+ * no pointer has stayed in it. Only strict mode looks for one that has moved there. */
+static bool needs_newly_freed(void) {
+    return options.mode == MODE_STRICT;
+}
+
+static uint64_t needed_in_quarantine(page_entry entry, size_t group) {
+    uint64_t objects = needs_newly_freed() ? UINT64_MAX : ages_old_objects(entry, group);
+    return objects & cpu_gather_bit(slab_states(entry) + 64 * group, QUARANTINED_BIT) &
+           ~atomic_load(&slab_candidates(entry)[group]);
+}
+
+static bool slab_page_is_needed(page_entry entry) {
+    size_t first = slab_index(entry, slab_offset(entry, 0));
+    size_t last = slab_index(entry, slab_offset(entry, PAGE - 1));
+    for (size_t group = first / 64; group <= last / 64; group++) {
+        uint64_t objects = slab_objects_on_page(entry, group);
+        /* In this order, an object that is being freed is seen one way or the other. */
+        if ((objects & cpu_gather_bit(slab_states(entry) + 64 * group, LIVE_BIT)) ||
+            (objects & needed_in_quarantine(entry, group)))
+            return true;
+    }
+    return false;
+}
+
+static bool block_is_needed(size_t first_page, page_entry head) {
+    if (head & LARGE_CANDIDATE)
+        return !heap_scan_defers(head);
+    return !(head & LARGE_QUARANTINED) || needs_newly_freed() || ages_block_is_old(first_page);
+}
+
+bool heap_scan_needs_page(size_t page, bool all) {
+    page_entry entry = heap_entry_at(page * PAGE);
+    if (is_slab(entry))
+        return all || slab_page_is_needed(entry);
+    if (!entry)
+        return false;
+    size_t first_page = large_head_page(page, entry);
+    page_entry head = atomic_load(&heap.pages[first_page]);
+    return !(head & LARGE_SEALED) && (all || block_is_needed(first_page, head));
+}
+
+bool heap_scan_is_unused(struct range range) {
+    size_t page = (range.start - heap.base) / PAGE, end = (range.end - heap.base) / PAGE;
+    for (; page < end; page++)
+        if (heap_entry(page) && heap_scan_needs_page(page, true))
+            return false;
+    return true;
+}
+
+void heap_scan_enter(struct seat *seat, uintptr_t address) {
+    atomic_store(&reading[seat->index].chunk, address / CHUNK_SIZE);
+    tags_suspend_checks(true);
+}
+
+/* Release: the reading is over before the program may take the pages away. */
+void heap_scan_leave(struct seat *seat) {
+    tags_suspend_checks(false);
+    atomic_store_explicit(&reading[seat->index].chunk, 0, memory_order_release);
+}
+
+/* Only the safe read can follow an unaligned pointer past the end of a range. */
+static bool can_read_directly(struct range range, bool in_place) {
+    return in_place && !heap_any_altered(range) && !scan_is_unaligned();
+}
+
+bool heap_scan_run(struct seat *seat, struct range range, bool in_place) {
+    if (!can_read_directly(range, in_place))
+        return reader_scan(seat, range);
+    reader_scan_directly(seat, range);
+    return true;
+}
+
+static void scan_pages_in_place(struct seat *seat, size_t first, size_t end, bool all) {
+    const char *pages[CHUNK_SIZE / PAGE];
+    size_t count = 0;
+    for (size_t page = first; page < end; page++)
+        if (heap_scan_needs_page(page, all))
+            pages[count++] = (const char *)(heap.base + page * PAGE);
+    scan_pages(pages, count);
+    seat->scanned += count * PAGE;
+}
+
+static bool scan_runs(struct seat *seat, size_t first, size_t end, bool all, bool in_place) {
+    for (size_t page = first; page < end; page++) {
+        size_t run = page;
+        while (page < end && heap_scan_needs_page(page, all))
+            page++;
+        if (run < page && !heap_scan_run(seat, heap_pages(run, page - run), in_place))
+            return false;
+    }
+    return true;
+}
+
+bool heap_scan_chunk(struct seat *seat, const struct chunk *chunk, bool all) {
+    size_t first = (chunk->range.start - heap.base) / PAGE,
+           end = (chunk->range.end - heap.base) / PAGE;
+    for (size_t page = first; page < end; page++)
+        if (is_slab_start(heap_entry(page)))
+            __builtin_prefetch(slab_states(heap_entry(page)));
+
+    heap_scan_enter(seat, chunk->range.start);
+    bool in_place = chunk->kind == CHUNK_HEAP, done = true;
+    if (can_read_directly(chunk->range, in_place))
+        scan_pages_in_place(seat, first, end, all);
+    else
+        done = scan_runs(seat, first, end, all, in_place);
+    heap_scan_leave(seat);
+    return done;
+}
+
+bool heap_scan_object(struct seat *seat, struct range object) {
+    bool done = true;
+    for (uintptr_t end; done && object.start < object.end; object.start = end) {
+        end = min_size(align_up(object.start + 1, CHUNK_SIZE), object.end);
+        heap_scan_enter(seat, object.start);
+        if (heap_scan_needs_page((object.start - heap.base) / PAGE, true))
+            done = heap_scan_run(seat, (struct range){object.start, end}, true);
+    }
+    heap_scan_leave(seat);
+    return done;
+}
+
+static bool is_being_read(size_t seat, struct range pages) {
+    size_t chunk = atomic_load(&reading[seat].chunk);
+    return chunk >= pages.start / CHUNK_SIZE && chunk <= (pages.end - 1) / CHUNK_SIZE;
+}
+
+bool heap_scan_wait(struct range pages, uint64_t timeout) {
+    const uint64_t nap = 50 * MICROSECOND;
+    if (!atomic_load(&heap_scan_running))
+        return true;
+    for (size_t seat = 0; seat < MAX_SEATS; seat++) {
+        /* Once the worker has moved on, whatever it reads next it reads knowing the flag. */
+        size_t chunk = atomic_load(&reading[seat].chunk);
+        while (is_being_read(seat, pages) && atomic_load(&reading[seat].chunk) == chunk) {
+            if (timeout < nap)
+                return false;
+            sys_nap(nap);
+            timeout -= nap;
+        }
+    }
+    return true;
+}
+
+void heap_scan_forget(void) {
+    atomic_store(&heap_scan_running, false);
+    for (size_t seat = 0; seat < MAX_SEATS; seat++)
+        atomic_store(&reading[seat].chunk, 0);
+}

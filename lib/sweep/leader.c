@@ -1,0 +1,343 @@
+#include "lib/sweep/leader.h"
+
+#include "lib/entry/bypass.h"
+#include "lib/alloc/cache.h"
+#include "lib/base/options.h"
+#include "lib/pace/pacer.h"
+#include "lib/sweep/partial.h"
+#include "lib/base/report.h"
+#include "lib/base/stats.h"
+#include "lib/pace/purger.h"
+#include "lib/heap/tags.h"
+#include "lib/base/watch.h"
+#include "platform/cpu.h"
+#include "platform/region.h"
+#include "platform/scheduling.h"
+#include "platform/sys.h"
+#include "platform/tasks.h"
+#include "sweeper/workers.h"
+#include "sweeper/world.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/single_threaded.h>
+
+#define MAX_DEFAULT_HELPERS 6
+#define QUIET_TIME SECOND
+#define MAX_THROTTLE (100 * MILLISECOND)
+
+/* Whoever sets LED must become, or start, the leader, which alone clears it. The bits from HOLD up
+ * count the holds; while there are any, neither of the other two is set. */
+enum { LED = 1, WANTED = 2, HOLD = 4 };
+static atomic_uint state;
+
+static atomic_uint begun, finished, last_good; /* sweeps are numbered from 1 */
+static atomic_uint wanted_thrift;
+static atomic_uint waiters;     /* threads in driver_sweep */
+static atomic_bool turned_away; /* a hold has kept someone from asking for a sweep */
+
+/* A page that sweeps leave out, and that the kernel wipes in the child of any kind of fork. */
+static struct region page;
+static struct shared {
+    atomic_int process;
+    _Atomic uintptr_t registers[CYCLE_REGISTER_WORDS];
+} unmapped_stand_in, *shared = &unmapped_stand_in;
+
+void driver_create(void) {
+    unsigned cpus = scheduling_cpu_count();
+    /* With the leader, that leaves the program one CPU to itself. */
+    size_t helpers = min_size(excess(cpus, 2), MAX_DEFAULT_HELPERS);
+    workers_create((unsigned)(options.helpers == OPTION_AUTO ? helpers : options.helpers), cpus);
+    region_create(&page, 64 * KIB);
+    if (region_grow(&page, sizeof *shared)) {
+        shared = (struct shared *)page.base;
+        uintptr_t start = (uintptr_t)page.base;
+        sys_advise((struct range){start, start + page.capacity}, MADV_WIPEONFORK);
+    }
+    atomic_store(&shared->process, (int)SYS(getpid));
+}
+
+void driver_forget(void) {
+    cycle_forget();
+    atomic_store(&state, 0);
+    atomic_store(&waiters, 0);
+    atomic_store(&finished, atomic_load(&begun));
+    atomic_store(&shared->process, (int)SYS(getpid));
+}
+
+bool driver_notice_fork(void) {
+    bool forked = atomic_load(&shared->process) == 0;
+    if (forked)
+        driver_forget();
+    return forked;
+}
+
+static bool in_vfork_child(void) {
+    long process = SYS(getpid), owner = atomic_load(&shared->process);
+    return process > 0 && owner > 0 && process != owner;
+}
+
+enum occasion { ROUTINE, THOROUGH, ALONE };
+
+static void sweep_once(enum occasion occasion, struct doubt obstacle) {
+    unsigned number = atomic_fetch_add(&begun, 1) + 1;
+    struct cycle_request request = {.thrift = (enum thrift)atomic_exchange(&wanted_thrift, 0),
+                                    .is_routine = occasion == ROUTINE && !atomic_load(&waiters),
+                                    .alone = occasion == ALONE,
+                                    .obstacle = obstacle};
+    for (size_t i = 0; i < COUNT_OF(shared->registers); i++)
+        request.registers[i] = atomic_exchange(&shared->registers[i], 0);
+    if (cycle_run(&request))
+        atomic_store(&last_good, number);
+    atomic_store(&finished, number);
+    workers_wake();
+}
+
+/* A request that has come meanwhile is dropped: those who wait for it ask again. */
+static void step_down(void) {
+    if (atomic_fetch_and(&state, ~(unsigned)(LED | WANTED)) >= HOLD)
+        sys_wake_all(&state);
+    workers_wake();
+}
+
+/* Requests that come before the counts are reset are served by this sweep, unless they wait. */
+static bool take_request(void) {
+    return atomic_fetch_and(&state, ~(unsigned)WANTED) & WANTED;
+}
+
+/* Returns whether the state changed before the quiet time was up. */
+static bool sleep_and_purge(void) {
+    for (uint64_t left = QUIET_TIME; left && atomic_load(&state) == LED;) {
+        uint64_t time = min_size(surplus_patience(), left);
+        if (sys_wait(&state, LED, time))
+            continue;
+        left -= time;
+        cycle_purge_surplus();
+    }
+    return atomic_load(&state) != LED;
+}
+
+/* Returns false when the leader should leave. */
+static bool await_request(void) {
+    for (;;) {
+        size_t unswept = pacer_unswept();
+        if (sleep_and_purge())
+            return atomic_load(&state) & WANTED;
+        if (workers_should_be_replaced(false))
+            return false;
+        if (pacer_unswept() - unswept > pacer_trigger() / 64)
+            continue;
+        tags_retire(true);
+        /* Stopping the world would wake a program that has every reason to sleep. */
+        if (pacer_pressure() != PRESSURE_NONE && options.mode != MODE_STRICT)
+            sweep_once(THOROUGH, (struct doubt){0});
+        cycle_shrink();
+        return atomic_load(&state) & WANTED;
+    }
+}
+
+static void lead_in_background(void *seat) {
+    (void)seat;
+    long error = workers_descriptor_error();
+    if (error) {
+        sweep_once(THOROUGH, (struct doubt){"cannot get a descriptor table", (int)-error});
+    } else {
+        workers_start_helpers();
+        pacer_read_limits();
+        while (await_request() && take_request()) {
+            sweep_once(ROUTINE, (struct doubt){0});
+            if (workers_should_be_replaced(atomic_load(&last_good) != atomic_load(&finished)))
+                break;
+        }
+        partial_end();
+        workers_stop_helpers();
+    }
+    step_down();
+}
+
+/* Opening files here would disturb the descriptor numbers of any other thread. No leader will stay
+ * to purge later, so a large surplus goes at once. */
+static void lead_here(void *seat) {
+    (void)seat;
+    long threads = tasks_count();
+    bool alone = threads == 1 || (threads < 0 && __libc_single_threaded);
+    size_t trigger = pacer_trigger();
+    sweep_once(alone ? ALONE : THOROUGH, (struct doubt){alone ? NULL : "cannot start a thread", 0});
+    if (pacer_trigger() < trigger / 2)
+        cycle_purge();
+}
+
+static void fail_here(void *seat) {
+    (void)seat;
+    sweep_once(THOROUGH, (struct doubt){"cannot block signals", 0});
+}
+
+static void find_leader(bool signals_blocked) {
+    bool prefers_thread = options.background && (options.mode != MODE_STRICT || world_can_signal());
+    bool needs_thread = prefers_thread || tasks_count() > 1;
+    if (signals_blocked && needs_thread && workers_start_leader(lead_in_background) == 0)
+        return;
+    if (take_request() && workers_lead_here(signals_blocked ? lead_here : fail_here) < 0) {
+        report_failed_sweep((struct doubt){"cannot get memory for the sweep", ENOMEM});
+        stats_add(STAT_sweeps_failed, 1);
+    }
+    step_down();
+}
+
+/* Sets the bits unless we are held, and returns the state before. */
+static unsigned set_unless_held(unsigned bits, unsigned only_with) {
+    unsigned before = atomic_load(&state);
+    while (before < HOLD && (before & only_with) == only_with &&
+           !atomic_compare_exchange_weak(&state, &before, before | bits))
+        continue;
+    return before;
+}
+
+/* Our own frames have saved some of the program's registers, and will have put them back by the
+ * time that the stack is read. The copy cannot fault, should the stack end first. */
+__attribute__((noinline)) static void capture_registers(void) {
+    struct cpu_registers registers;
+    cpu_capture_registers(&registers);
+    size_t count = COUNT_OF(registers.saved);
+    for (size_t i = 0; i < count; i++)
+        atomic_store(&shared->registers[i], registers.saved[i]);
+    void *copy = (void *)&shared->registers[count];
+    uintptr_t frames = (uintptr_t)&registers;
+    size_t size = sizeof shared->registers - sizeof registers;
+    if (sys_read_memory(copy, frames, size) < 0)
+        memcpy(copy, (const void *)frames, min_size(size, align_up(frames + 1, PAGE) - frames));
+    for (size_t i = 0; i < count; i++)
+        ((volatile uintptr_t *)registers.saved)[i] = 0;
+}
+
+/* Makes sure that there is a leader and, with WANTED, that it will sweep. */
+static void request(unsigned wanted) {
+    unsigned before = atomic_load(&state);
+    if (before >= HOLD && wanted)
+        atomic_store(&turned_away, true);
+    if (before >= HOLD || (before | LED | wanted) == before)
+        return;
+    if (wanted)
+        capture_registers();
+    before = set_unless_held(wanted, LED);
+    if (!(before & LED) && !in_vfork_child()) {
+        /* Blocked first: a handler that waited for the leader would wait for this very thread. */
+        uint64_t signals;
+        bool blocked = sys_block_signals(&signals);
+        before = set_unless_held(LED | wanted, 0);
+        if (before == 0)
+            find_leader(blocked);
+        if (blocked)
+            sys_restore_signals(signals);
+    }
+    if (before == LED)
+        sys_wake_all(&state);
+}
+
+static bool has_finished(unsigned number) {
+    return (int)(atomic_load(&finished) - number) >= 0;
+}
+
+bool driver_sweep(enum thrift thrift) {
+    driver_notice_fork();
+    tags_retire(true);
+    cache_drop_moved();
+    atomic_fetch_or(&wanted_thrift, thrift);
+    atomic_fetch_add(&waiters, 1);
+    unsigned number = atomic_load(&begun) + 1;
+    /* There may be no leader for a while, because of a hold, or for good. */
+    for (int patience = 1000; patience > 0;) {
+        unsigned ticket = workers_ticket();
+        if (has_finished(number))
+            break;
+        if ((int)(atomic_load(&begun) - number) < 0)
+            request(WANTED);
+        unsigned now = atomic_load(&state);
+        if (!has_finished(number) && !workers_help(ticket, now & LED ? SECOND : MILLISECOND))
+            patience -= !(now & LED);
+        else if (!(now & LED) && now < HOLD)
+            patience--;
+    }
+    atomic_fetch_sub(&waiters, 1);
+    report_pending();
+    watch_report();
+    return (int)(atomic_load(&last_good) - number) >= 0;
+}
+
+/* Without background sweeping, the wait lasts until the sweep is over. */
+static bool must_wait(void) {
+    return pacer_pressure() == PRESSURE_OVERRUN ||
+           (!options.background &&
+            ((atomic_load(&state) & WANTED) || !has_finished(atomic_load(&begun))));
+}
+
+static void throttle(void) {
+    uint64_t start = sys_now(), limit = options.background ? MAX_THROTTLE : 100 * MAX_THROTTLE;
+    for (;;) {
+        unsigned ticket = workers_ticket();
+        if (pacer_pressure() >= PRESSURE_DUE)
+            request(WANTED);
+        bool led = atomic_load(&state) & LED;
+        if (!must_wait() || !workers_help(ticket, led ? limit : MILLISECOND) || !led ||
+            sys_now() - start >= limit)
+            break;
+    }
+    stats_add(STAT_throttle_ns, sys_now() - start);
+}
+
+/* A leader that a demoted thread starts may stay demoted, and everyone would wait for it. */
+static bool leaves_it_to_others(enum pressure pressure) {
+    return pressure < PRESSURE_OVERRUN && !(atomic_load(&state) & LED) && scheduling_is_demoted();
+}
+
+void driver_keep_pace(void) {
+    enum pressure pressure = pacer_pressure();
+    if (pressure >= (options.background ? PRESSURE_SOME : PRESSURE_DUE) &&
+        !leaves_it_to_others(pressure)) {
+        driver_notice_fork();
+        request(pressure >= PRESSURE_DUE ? WANTED : 0);
+        if (must_wait())
+            throttle();
+    }
+    report_pending();
+    watch_report();
+}
+
+void driver_watch_for_quiet(void) {
+    driver_notice_fork();
+    if (options.background)
+        request(0);
+}
+
+void driver_note_growth(size_t size) {
+    if (pacer_count_growth(size))
+        driver_sweep(THRIFT_PAGES);
+}
+
+bool driver_hold(uint64_t timeout) {
+    if (bypass_is_on)
+        return false;
+    driver_notice_fork();
+    if (in_vfork_child())
+        return false;
+    stats_add(STAT_holds, 1);
+    /* A program that takes one hold after another must leave room for sweeps between them. */
+    if (atomic_exchange(&turned_away, false))
+        for (int naps = 0; naps < 50 && !(atomic_load(&state) & LED); naps++)
+            sys_nap(100 * MICROSECOND);
+    if (atomic_fetch_add(&state, HOLD) & LED)
+        sys_wake_all(&state);
+    for (unsigned now; (now = atomic_load(&state)) & LED;)
+        if (!sys_wait(&state, now, timeout) && timeout != FOREVER)
+            return true;
+    workers_join_leader();
+    return true;
+}
+
+void driver_resume(bool held) {
+    if (!held || driver_notice_fork())
+        return;
+    stats_add(STAT_holds, (uint64_t)-1);
+    atomic_fetch_sub(&state, HOLD);
+    workers_wake();
+}

@@ -1,0 +1,153 @@
+#include "lib/sweep/transitive.h"
+
+#include "lib/sweep/candidates.h"
+#include "lib/sweep/heap_scan.h"
+#include "lib/heap/object.h"
+#include "lib/base/options.h"
+
+#include <string.h>
+
+#define STACK_SIZE 2048
+
+/* Objects that one mark may lead to before the rest is shared out. */
+#define BUDGET 16384
+
+/* A bit for each granule: set if a deferred object starts there. */
+static struct region deferred;
+
+void transitive_start(void) {
+    if (options.marking == MARKING_TRANSITIVE)
+        region_create(&deferred, HEAP_CAPACITY / GRANULE / 8);
+}
+
+bool transitive_begin(size_t heap_size) {
+    size_t size = heap_size / GRANULE / 8;
+    if (options.marking != MARKING_TRANSITIVE || !region_grow(&deferred, size))
+        return false;
+    memset(deferred.base, 0, size);
+    return true;
+}
+
+static _Atomic uint64_t *word_for(size_t offset) {
+    return (_Atomic uint64_t *)deferred.base + offset / GRANULE / 64;
+}
+
+static uint64_t bit_for(size_t offset) {
+    return (uint64_t)1 << offset / GRANULE % 64;
+}
+
+/* Relaxed, here and below: jobs order one step of a sweep after another, and within a step a bit
+ * only decides who scans an object. No two slabs share a word. */
+void transitive_defer(size_t first, size_t size, uint64_t objects) {
+    for (; objects; objects &= objects - 1) {
+        size_t offset = first + (size_t)__builtin_ctzll(objects) * size;
+        uint64_t word = atomic_load_explicit(word_for(offset), memory_order_relaxed);
+        atomic_store_explicit(word_for(offset), word | bit_for(offset), memory_order_relaxed);
+    }
+}
+
+static bool is_deferred(struct range extent) {
+    size_t offset = extent.start - heap.base;
+    return offset < atomic_load_explicit(&shadow.size, memory_order_relaxed) &&
+           (atomic_load_explicit(word_for(offset), memory_order_relaxed) & bit_for(offset));
+}
+
+static bool claim(struct range extent) {
+    size_t offset = extent.start - heap.base;
+    return is_deferred(extent) &&
+           (atomic_fetch_and_explicit(word_for(offset), ~bit_for(offset), memory_order_relaxed) &
+            bit_for(offset));
+}
+
+static bool is_small_candidate(const struct object *object) {
+    size_t index = (size_t)(object->state - slab_states(object->entry));
+    return atomic_load(&slab_candidates(object->entry)[index / 64]) >> index % 64 & 1;
+}
+
+static bool is_scanned_now(const struct object *object) {
+    if (!object->start || is_deferred(object_extent(object)))
+        return false;
+    return !object->state ||
+           ((object->is_live || object->is_quarantined) && !is_small_candidate(object));
+}
+
+static bool scan_page(struct seat *seat, struct range page) {
+    bool done = true;
+    for (uintptr_t at = page.start, end; at < page.end && done; at = end) {
+        struct object object = object_containing(at);
+        end = object.state ? min_size(object_extent(&object).end, page.end) : page.end;
+        if (is_scanned_now(&object))
+            done = heap_scan_run(seat, (struct range){at, end}, true);
+    }
+    return done;
+}
+
+/* A page that cannot be read in place counts as a root, and is flagged for those who reach it. */
+bool transitive_scan_chunk(struct seat *seat, const struct chunk *chunk, bool all) {
+    heap_scan_enter(seat, chunk->range.start);
+    bool done = true;
+    for (uintptr_t at = chunk->range.start; at < chunk->range.end && done; at += PAGE) {
+        struct range page = {at, at + PAGE};
+        if (!heap_scan_needs_page((at - heap.base) / PAGE, all))
+            continue;
+        if (chunk->kind != CHUNK_HEAP)
+            heap_alter(page);
+        done = heap_any_altered(page) ? heap_scan_run(seat, page, false) : scan_page(seat, page);
+    }
+    heap_scan_leave(seat);
+    return done;
+}
+
+struct marker {
+    size_t depth;
+    size_t stack[STACK_SIZE]; /* offsets */
+};
+
+static void push(void *context, size_t offset) {
+    struct marker *marker = context;
+    if (marker->depth == STACK_SIZE) {
+        shadow_mark(offset / GRANULE);
+        return;
+    }
+    __builtin_prefetch((const void *)(heap.base + offset));
+    marker->stack[marker->depth++] = offset;
+}
+
+/* A block that is larger than a chunk, or lies across two, is left to the vector kernels. */
+static bool trace(struct seat *seat, struct marker *marker, struct range extent) {
+    heap_scan_enter(seat, extent.start);
+    bool is_plain = extent.start / CHUNK_SIZE == (extent.end - 1) / CHUNK_SIZE &&
+                    heap_scan_needs_page((extent.start - heap.base) / PAGE, true) &&
+                    !heap_any_altered(extent);
+    if (!is_plain)
+        return heap_scan_object(seat, extent);
+    scan_each(extent, push, marker);
+    seat->scanned += range_size(extent);
+    heap_scan_leave(seat);
+    return true;
+}
+
+static bool visit(struct seat *seat, struct marker *marker, size_t offset) {
+    struct object object = object_containing(heap.base + offset);
+    if (object.is_quarantined)
+        candidates_pin(seat, offset);
+    if (!object.start || !claim(object_extent(&object)))
+        return false;
+    struct range extent = object_extent(&object);
+    if (!trace(seat, marker, extent)) {
+        size_t start = extent.start - heap.base;
+        atomic_fetch_or(word_for(start), bit_for(start));
+        shadow_leave_to_leader(start / GRANULE);
+    }
+    return true;
+}
+
+void transitive_reach(void *seat, size_t offset) {
+    struct marker marker;
+    marker.depth = 0;
+    size_t traced = visit(seat, &marker, offset);
+    while (marker.depth && traced < BUDGET)
+        traced += visit(seat, &marker, marker.stack[--marker.depth]);
+    while (marker.depth)
+        shadow_mark(marker.stack[--marker.depth] / GRANULE);
+}

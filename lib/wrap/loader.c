@@ -1,0 +1,61 @@
+/* Keeps us the process's one allocator, whatever is loaded before or after us, and keeps what we
+ * load ourselves from disturbing the program. */
+#include "lib/diagnose/side_stack.h"
+#include "lib/entry/export.h"
+#include "lib/wrap/next.h"
+#include "lib/base/report.h"
+#include "lib/entry/startup.h"
+#include "platform/symbols.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <gnu/lib-names.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* pthread_atfork's work is done here. Our handlers must be the first, and so the innermost, because
+ * everyone else's may allocate. */
+EXPORT int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void),
+                             void *library) {
+    startup_ensure();
+    return NEXT(__register_atfork)(prepare, parent, child, library);
+}
+
+/* A plugin loaded with RTLD_DEEPBIND finds libc's malloc before ours, so we make libc's symbols
+ * lead here. Doing it twice does no harm, but two threads must not do it at once. */
+__attribute__((noinline)) static void prepare_deep_binding(void) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static bool done;
+    next_resolve_all();
+    pthread_mutex_lock(&lock);
+    if (!done && startup_is_active() && !symbols_redirect(LIBC_SO, &startup_done))
+        report_line("cannot redirect libc's malloc for a library loaded with RTLD_DEEPBIND");
+    done = true;
+    pthread_mutex_unlock(&lock);
+}
+
+/* This must end in a tail call: dlopen takes its search path and $ORIGIN from its return address.
+ */
+EXPORT void *dlopen(const char *file, int flags) {
+    if (flags & RTLD_DEEPBIND)
+        prepare_deep_binding();
+    return NEXT(dlopen)(file, flags);
+}
+
+/* libunwind would keep a pipe open, and go on using its numbers after the program has closed them.
+ */
+EXPORT int pipe2(int ends[2], int flags) {
+    if (!aside_is_running)
+        return NEXT(pipe2)(ends, flags);
+    errno = EMFILE;
+    return -1;
+}
+
+/* It also tries this call, which systemd's filters punish, and does without. */
+EXPORT int mincore(void *address, size_t size, unsigned char *resident) {
+    if (!aside_is_running)
+        return NEXT(mincore)(address, size, resident);
+    errno = ENOSYS;
+    return -1;
+}

@@ -1,0 +1,25 @@
+#include "lib/wrap/next.h"
+
+#include <dlfcn.h>
+#include <stdatomic.h>
+
+#define NEXT_NAME(name) #name,
+static const char *const names[] = {EACH_WRAPPED(NEXT_NAME)};
+static void *_Atomic functions[NEXT_COUNT];
+
+/* Relaxed: every thread would find the same address. */
+void *next_function(enum next_id id) {
+    void *function = atomic_load_explicit(&functions[id], memory_order_relaxed);
+    if (function)
+        return function;
+    function = dlsym(RTLD_NEXT, names[id]);
+    /* If libc was loaded before us, it is not next; but then it is first. */
+    function = function ? function : dlsym(RTLD_DEFAULT, names[id]);
+    atomic_store_explicit(&functions[id], function, memory_order_relaxed);
+    return function;
+}
+
+void next_resolve_all(void) {
+    for (enum next_id id = 0; id < NEXT_COUNT; id++)
+        next_function(id);
+}

@@ -1,0 +1,218 @@
+/* Calls that our threads must not live through: they need a single-threaded process, or would leave
+ * a worker with privileges that the program has given up, outside its sandbox, or holding a lock in
+ * a child that no fork handler has prepared. The next sweep starts new workers, which inherit the
+ * new state. */
+#include "lib/sweep/leader.h"
+#include "lib/entry/export.h"
+#include "lib/wrap/next.h"
+#include "lib/wrap/exec.h"
+#include "lib/wrap/memory.h"
+#include "platform/sandbox.h"
+#include "platform/sys.h"
+#include "sweeper/tracking.h"
+
+#include <grp.h>
+#include <sched.h>
+#include <stdarg.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/single_threaded.h>
+#include <unistd.h>
+
+#ifndef SYS_landlock_restrict_self
+#define SYS_landlock_restrict_self 446
+#endif
+
+int capset(void *header, const void *data);
+
+#define WRAP(name, timeout, parameters, arguments)                                                 \
+    EXPORT int name parameters {                                                                   \
+        bool held = driver_hold(timeout);                                                          \
+        int result = NEXT(name) arguments;                                                         \
+        driver_resume(held);                                                                       \
+        return result;                                                                             \
+    }
+
+WRAP(setuid, FOREVER, (uid_t user), (user))
+WRAP(seteuid, FOREVER, (uid_t user), (user))
+WRAP(setreuid, FOREVER, (uid_t real, uid_t effective), (real, effective))
+WRAP(setresuid, FOREVER, (uid_t real, uid_t effective, uid_t saved), (real, effective, saved))
+WRAP(setgid, FOREVER, (gid_t group), (group))
+WRAP(setegid, FOREVER, (gid_t group), (group))
+WRAP(setregid, FOREVER, (gid_t real, gid_t effective), (real, effective))
+WRAP(setresgid, FOREVER, (gid_t real, gid_t effective, gid_t saved), (real, effective, saved))
+WRAP(setgroups, FOREVER, (size_t count, const gid_t *groups), (count, groups))
+WRAP(initgroups, FOREVER, (const char *user, gid_t group), (user, group))
+WRAP(capset, FOREVER, (void *header, const void *data), (header, data))
+WRAP(unshare, FOREVER, (int flags), (flags))
+WRAP(setns, FOREVER, (int file, int type), (file, type))
+WRAP(_Fork, HANDLER_PATIENCE, (void), ())
+
+static bool prctl_confines(long option) {
+    return option == PR_SET_SECCOMP || option == PR_SET_NO_NEW_PRIVS || option == PR_CAPBSET_DROP ||
+           option == PR_SET_SECUREBITS || option == PR_CAP_AMBIENT;
+}
+
+static bool opens_userfaultfd(long number, const long arguments[6]) {
+    const unsigned new_from_device = _IO(0xAA, 0);
+    return number == SYS_userfaultfd ||
+           (number == SYS_ioctl && (unsigned)arguments[1] == new_from_device);
+}
+
+/* How long to wait for our threads to leave before this system call; 0 if they may stay. */
+static uint64_t patience_for(long number, const long arguments[6]) {
+    switch (number) {
+    case SYS_setuid:
+    case SYS_setreuid:
+    case SYS_setresuid:
+    case SYS_setgid:
+    case SYS_setregid:
+    case SYS_setresgid:
+    case SYS_setgroups:
+    case SYS_capset:
+    case SYS_unshare:
+    case SYS_setns:
+    case SYS_seccomp:
+    case SYS_landlock_restrict_self:
+        return FOREVER;
+    case SYS_prctl:
+        return prctl_confines((int)arguments[0]) ? FOREVER : 0;
+    case SYS_clone:
+        return arguments[0] & CLONE_VM ? 0 : HANDLER_PATIENCE;
+#ifdef SYS_fork
+    case SYS_fork:
+#endif
+    case SYS_clone3:
+        return HANDLER_PATIENCE;
+    case SYS_execve:
+    case SYS_execveat:
+        return wrap_exec_patience();
+    default:
+        return opens_userfaultfd(number, arguments) ? FOREVER : 0;
+    }
+}
+
+/* Whether the call would install a filter, and which; NULL stands for the strict mode. */
+static bool installs_filter(long number, const long arguments[6],
+                            const struct sock_fprog **program) {
+    *program = (const struct sock_fprog *)arguments[2];
+    bool by_prctl = number == SYS_prctl && (int)arguments[0] == PR_SET_SECCOMP;
+    if (!by_prctl && number != SYS_seccomp)
+        return false;
+    if (by_prctl
+            ? arguments[1] == SECCOMP_MODE_STRICT
+            : (int)arguments[0] == SECCOMP_SET_MODE_STRICT && !(int)arguments[1] && !*program) {
+        *program = NULL;
+        return true;
+    }
+    bool has_filter = by_prctl ? arguments[1] == SECCOMP_MODE_FILTER
+                               : (int)arguments[0] == SECCOMP_SET_MODE_FILTER;
+    /* Libraries probe for seccomp with a null or otherwise tiny pointer. */
+    return has_filter && (uintptr_t)*program >= sys_page_size();
+}
+
+typedef long call_fn(long number, const long arguments[6]);
+
+static long call_noting_filter(call_fn *call, long number, const long arguments[6]) {
+    const struct sock_fprog *program;
+    if (!installs_filter(number, arguments, &program))
+        return call(number, arguments);
+    long flags = number == SYS_seccomp ? arguments[1] : 0;
+    struct sandbox_change change =
+        sandbox_add(program, (flags & SECCOMP_FILTER_FLAG_TSYNC) || __libc_single_threaded);
+    long result = call(number, arguments);
+    /* A positive result names a thread that could not be synchronised, or is a listener. */
+    if (result < 0 || (result > 0 && !(flags & SECCOMP_FILTER_FLAG_NEW_LISTENER)))
+        sandbox_retract(change);
+    return result;
+}
+
+static long call_prctl(long number, const long a[6]) {
+    (void)number;
+    return NEXT(prctl)((int)a[0], a[1], a[2], a[3], a[4]);
+}
+
+static long call_ioctl(long number, const long a[6]) {
+    (void)number;
+    return NEXT(ioctl)((int)a[0], (unsigned long)a[1], a[2]);
+}
+
+static long call_syscall(long number, const long a[6]) {
+    return NEXT(syscall)(number, a[0], a[1], a[2], a[3], a[4], a[5]);
+}
+
+static long guard_call(call_fn *call, long number, const long arguments[6]) {
+    wrap_memory_announce(number, arguments);
+    if (number == SYS_exit) /* see run_clone */
+        driver_resume(driver_hold(HANDLER_PATIENCE));
+    uint64_t patience = patience_for(number, arguments);
+    if (!patience || !driver_hold(patience))
+        return call(number, arguments);
+    if (opens_userfaultfd(number, arguments))
+        tracking_avoid_userfaultfd();
+    long result = call_noting_filter(call, number, arguments);
+    driver_resume(true);
+    return result;
+}
+
+/* Like libc, these take as many arguments as there could be, whether or not they were given.
+ */
+static void take_arguments(va_list list, long *arguments, int count) {
+    for (int i = 0; i < count; i++)
+        arguments[i] = va_arg(list, long);
+}
+
+EXPORT long syscall(long number, ...) {
+    long arguments[6];
+    va_list list;
+    va_start(list, number);
+    take_arguments(list, arguments, 6);
+    va_end(list);
+    return guard_call(call_syscall, number, arguments);
+}
+
+EXPORT int prctl(int option, ...) {
+    long arguments[6] = {option};
+    va_list list;
+    va_start(list, option);
+    take_arguments(list, arguments + 1, 4);
+    va_end(list);
+    return (int)guard_call(call_prctl, SYS_prctl, arguments);
+}
+
+EXPORT int ioctl(int file, unsigned long request, ...) {
+    long arguments[6] = {file, (long)request};
+    va_list list;
+    va_start(list, request);
+    take_arguments(list, arguments + 2, 1);
+    va_end(list);
+    return (int)guard_call(call_ioctl, SYS_ioctl, arguments);
+}
+
+struct clone_start {
+    int (*function)(void *);
+    void *argument;
+};
+
+/* The child ends by exiting its one thread, and the status of a process is its last thread's. */
+static int run_clone(void *argument) {
+    const struct clone_start *start = argument;
+    int status = start->function(start->argument);
+    driver_resume(driver_hold(FOREVER));
+    return status;
+}
+
+EXPORT int clone(int (*function)(void *), void *stack, int flags, void *argument, ...) {
+    long rest[3];
+    va_list list;
+    va_start(list, argument);
+    take_arguments(list, rest, 3);
+    va_end(list);
+    if ((flags & CLONE_VM) || !function)
+        return NEXT(clone)(function, stack, flags, argument, rest[0], rest[1], rest[2]);
+    struct clone_start start = {function, argument};
+    bool held = driver_hold(HANDLER_PATIENCE);
+    int result = NEXT(clone)(run_clone, stack, flags, &start, rest[0], rest[1], rest[2]);
+    driver_resume(held);
+    return result;
+}

@@ -1,0 +1,78 @@
+/* The arithmetic of pacing. */
+#include "lib/pace/triggers.h"
+
+#include "fixture.h"
+
+#include <criterion/criterion.h>
+
+static struct options settings = {.threshold = 15, .max_threshold = 60, .min_quarantine = 2 * MIB};
+static struct pacing_input input = {.footprint = 1000 * MIB, .headroom = SIZE_MAX};
+
+static size_t trigger(void) {
+    return pacing_next(&settings, &input).trigger;
+}
+
+/* Where the trigger ends up if the program frees a MiB in each unit of time. */
+static size_t settle(uint64_t mark_time) {
+    input.mark_time = mark_time;
+    for (int cycle = 0; cycle < 64; cycle++) {
+        input.freed = input.last_trigger = trigger();
+        input.interval = input.freed / MIB;
+    }
+    return (trigger() + MIB / 2) / MIB;
+}
+
+Test(triggers, starts_at_a_share_of_the_footprint_or_at_the_floor) {
+    cr_assert_eq(trigger(), 150 * MIB);
+    input.footprint = MIB;
+    cr_assert_eq(trigger(), 2 * MIB);
+}
+
+Test(triggers, rises_with_the_cost_of_sweeping_up_to_the_ceiling_and_falls_again) {
+    cr_assert_eq(settle(1), 150);
+    size_t between = settle(45);
+    cr_assert(150 < between && between < 600, "%zu", between);
+    cr_assert_eq(settle(10000), 600);
+    cr_assert_eq(settle(1), 150);
+}
+
+Test(triggers, a_low_ceiling_turns_adaptation_off) {
+    settings.max_threshold = 15;
+    cr_assert_eq(settle(10000), 150);
+    settings.max_threshold = 1;
+    cr_assert_eq(settle(10000), 150);
+}
+
+Test(triggers, leaves_room_under_a_memory_limit_but_never_reaches_zero) {
+    input.headroom = 100 * MIB;
+    cr_assert_leq(4 * trigger(), input.headroom);
+    input.headroom = 0;
+    cr_assert_gt(trigger(), 0);
+}
+
+Test(triggers, blocks_without_pages_may_pile_up_further) {
+    cr_assert_gt(pacing_next(&settings, &input).dropped_trigger, 4 * trigger());
+}
+
+Test(triggers, purges_only_a_surplus) {
+    cr_assert_eq(pacing_surplus(0, 0), 0);
+    cr_assert_eq(pacing_surplus(MIB, 4 * MIB), 0);
+    cr_assert_gt(pacing_surplus(GIB, 4 * MIB), GIB / 2);
+    cr_assert_lt(pacing_surplus(GIB, 4 * MIB), GIB - 4 * MIB);
+    for (int i = 0; i < 1000; i++) {
+        size_t unused = fixture_random() >> 20;
+        cr_assert_leq(pacing_surplus(unused, fixture_random() >> 20), unused);
+    }
+}
+
+Test(triggers, a_larger_process_keeps_free_pages_for_longer) {
+    cr_assert_gt(pacing_purge_window(0), 0);
+    cr_assert_gt(pacing_purge_window(10 * GIB), 8 * pacing_purge_window(GIB));
+}
+
+Test(triggers, partial_sweeps_lower_the_floor_unless_the_threshold_is_fixed) {
+    input.spared = 900 * MIB;
+    cr_assert_eq(trigger(), 15 * MIB);
+    settings.max_threshold = 15;
+    cr_assert_eq(trigger(), 150 * MIB);
+}
