@@ -8,63 +8,64 @@
 /* Addresses only: they are mapped while they serve as an alias. */
 static struct region windows;
 
-/* What each seat has an alias of, or is about to. A worker sets this and then makes the alias; the
- * program unmaps and then looks here. */
-static _Atomic uintptr_t sources[MAX_SEATS];
+/* What each worker has an alias of, or is about to. A worker sets this and then makes the alias;
+ * the program unmaps and then looks here. */
+static _Atomic uintptr_t sources[MAX_WORKERS];
 
 void alias_create(void) {
-    region_create(&windows, MAX_SEATS * ALIAS_SIZE);
+    region_create(&windows, MAX_WORKERS * ALIAS_SIZE);
 }
 
-static struct range window_of(size_t seat) {
-    uintptr_t start = (uintptr_t)windows.base + seat * ALIAS_SIZE;
+static struct range window_of(size_t worker) {
+    uintptr_t start = (uintptr_t)windows.base + worker * ALIAS_SIZE;
     return (struct range){start, start + ALIAS_SIZE};
 }
 
 /* A userfaultfd of the program's would be told of it. */
-uintptr_t alias_open(const struct seat *seat, struct range range) {
+uintptr_t alias_open(const struct worker *worker, struct range range) {
     if (sys_is_emulated() || tracking_avoids_userfaultfd())
         return 0;
-    atomic_store(&sources[seat->index], range.start);
+    atomic_store(&sources[worker->index], range.start);
     long alias = SYS(mremap, range.start, 0, range_size(range), MREMAP_MAYMOVE | MREMAP_FIXED,
-                     window_of(seat->index).start);
+                     window_of(worker->index).start);
     if (alias < 0)
-        atomic_store(&sources[seat->index], 0);
+        atomic_store(&sources[worker->index], 0);
     return alias < 0 ? 0 : (uintptr_t)alias;
 }
 
-static void close_window(size_t seat) {
-    if (atomic_load(&sources[seat]))
-        sys_unmap(window_of(seat));
-    atomic_store(&sources[seat], 0);
+static void close_window(size_t worker) {
+    if (atomic_load(&sources[worker]))
+        sys_unmap(window_of(worker));
+    atomic_store(&sources[worker], 0);
 }
 
-void alias_close(const struct seat *seat) {
-    close_window(seat->index);
+void alias_close(const struct worker *worker) {
+    close_window(worker->index);
 }
 
-bool alias_scan(struct seat *seat, struct range range, bool ends_at_hole) {
-    uintptr_t alias = alias_open(seat, range), start = alias ? alias : range.start;
+bool alias_scan(struct worker *worker, struct range range, bool ends_at_hole) {
+    uintptr_t alias = alias_open(worker, range), start = alias ? alias : range.start;
     bool done = reader_scan_view(
-        seat, (struct reader_view){{start, start + range_size(range)}, range.start, ends_at_hole});
-    alias_close(seat);
+        worker,
+        (struct reader_view){{start, start + range_size(range)}, range.start, ends_at_hole});
+    alias_close(worker);
     return done;
 }
 
-static bool is_past_end(const struct seat *seat, uintptr_t page) {
-    uintptr_t alias = alias_open(seat, (struct range){page, page + sys_page_size()});
+static bool is_past_end(const struct worker *worker, uintptr_t page) {
+    uintptr_t alias = alias_open(worker, (struct range){page, page + sys_page_size()});
     bool is_past = alias && reader_is_past_end(alias);
-    alias_close(seat);
+    alias_close(worker);
     return is_past;
 }
 
-uintptr_t alias_end_of_file(const struct seat *seat, struct range mapping) {
+uintptr_t alias_end_of_file(const struct worker *worker, struct range mapping) {
     size_t page_size = sys_page_size();
-    if (!is_past_end(seat, mapping.end - page_size))
+    if (!is_past_end(worker, mapping.end - page_size))
         return mapping.end;
     while (mapping.start < mapping.end) {
         uintptr_t middle = align_down(mapping.start + range_size(mapping) / 2, page_size);
-        if (is_past_end(seat, middle))
+        if (is_past_end(worker, middle))
             mapping.end = middle;
         else
             mapping.start = middle + page_size;
@@ -74,16 +75,16 @@ uintptr_t alias_end_of_file(const struct seat *seat, struct range mapping) {
 
 /* The wait has an end, since a debugger may have stopped the worker. */
 void alias_wait(struct range unmapped) {
-    for (size_t seat = 0; seat < MAX_SEATS; seat++) {
-        uintptr_t source = atomic_load(&sources[seat]);
+    for (size_t worker = 0; worker < MAX_WORKERS; worker++) {
+        uintptr_t source = atomic_load(&sources[worker]);
         for (int naps = 0; source && range_holds(unmapped, source) && naps < 10000 &&
-                           atomic_load(&sources[seat]) == source;
+                           atomic_load(&sources[worker]) == source;
              naps++)
             sys_nap(50 * MICROSECOND);
     }
 }
 
 void alias_forget(void) {
-    for (size_t seat = 0; seat < MAX_SEATS; seat++)
-        close_window(seat);
+    for (size_t worker = 0; worker < MAX_WORKERS; worker++)
+        close_window(worker);
 }

@@ -1,6 +1,6 @@
 /* Reads a shared mapping through a second mapping of the same pages. The program's own page tables
  * stay as they are, so the pages do not count as resident or as used afterwards, and its guard
- * regions hide nothing. For any thread that has a seat, unless a comment says otherwise. */
+ * regions hide nothing. For any worker, unless a comment says otherwise. */
 #pragma once
 
 #include "sweeper/workers.h"
@@ -11,16 +11,16 @@
 /* For start-up. */
 void alias_create(void);
 
-/* Returns the address of the seat's one alias, or 0 if the kernel will not make it. */
-uintptr_t alias_open(const struct seat *seat, struct range range);
-void alias_close(const struct seat *seat);
+/* Returns the address of the worker's one alias, or 0 if the kernel will not make it. */
+uintptr_t alias_open(const struct worker *worker, struct range range);
+void alias_close(const struct worker *worker);
 
 /* As reader_scan_view. Without an alias, it reads the program's mapping. */
-bool alias_scan(struct seat *seat, struct range range, bool ends_at_hole);
+bool alias_scan(struct worker *worker, struct range range, bool ends_at_hole);
 
 /* Where the file behind a mapping ends, as an address in the mapping; in doubt, the mapping's end.
  * It reads a few pages, which may be holes. */
-uintptr_t alias_end_of_file(const struct seat *seat, struct range mapping);
+uintptr_t alias_end_of_file(const struct worker *worker, struct range mapping);
 
 /* For the program's threads, after unmapping the range: waits until no alias keeps its file in use.
  * Signal handlers may call it. */

@@ -35,5 +35,5 @@ static long scan_descriptor(const struct descriptor *descriptor) {
 void epoll_scan(void) {
     long result = descriptors_each(scan_descriptor);
     if (result < 0)
-        doubt_raise("cannot read epoll data from /proc", result);
+        failure_raise("cannot read epoll data from /proc", result);
 }

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Scans the data of every epoll instance that the program has open, or raises a doubt. */
+/* Scans the data of every epoll instance that the program has open, or raises a failure. */
 void epoll_scan(void);
 
 /* Reads the data from a line of an epoll descriptor's fdinfo; false for any other line. */

@@ -5,8 +5,8 @@
 #include "platform/sandbox.h"
 #include "platform/sys.h"
 #include "sweeper/alias.h"
-#include "sweeper/failure.h"
 #include "sweeper/exclusions.h"
+#include "sweeper/failure.h"
 #include "sweeper/residency.h"
 #include "sweeper/tracking.h"
 
@@ -56,7 +56,7 @@ static bool needs_details(const struct plan *plan, const struct mapping *mapping
 
 static bool list(struct plan *plan, bool detailed) {
     long result = maps_list(&plan->mappings, detailed);
-    return result == 0 || doubt_raise("cannot list the mappings from /proc", result);
+    return result == 0 || failure_raise("cannot list the mappings from /proc", result);
 }
 
 bool plan_list_mappings(struct plan *plan) {
@@ -89,7 +89,7 @@ static void add_chunks(struct planner *planner, struct range range) {
             continue;
         }
         if (!chunk) {
-            doubt_raise("cannot get memory for the sweep", -ENOMEM);
+            failure_raise("cannot get memory for the sweep", -ENOMEM);
             return;
         }
         uintptr_t end = planner->kind == CHUNK_SPARSE
@@ -182,7 +182,7 @@ static void add_shared_memory(struct planner *planner, struct range range) {
 
 /* A page that the disk cannot deliver looks like the end, and resident ones may follow it. */
 static void add_shared_file(struct planner *planner, struct range range) {
-    uintptr_t end = alias_end_of_file(workers_leader_seat(), range);
+    uintptr_t end = alias_end_of_file(workers_leader(), range);
     add_range(planner, (struct range){range.start, end});
     if (end < range.end && range.end - end <= GIB)
         pagemap_find_resident((struct range){end, range.end}, add_range, planner);
@@ -193,7 +193,7 @@ static void add_shared(struct planner *planner, struct range range) {
     const struct mapping *mapping = planner->mapping;
     planner->kind = mapping->ring ? CHUNK_OTHER : CHUNK_SHARED;
     if (mapping->secret) {
-        doubt_raise("cannot read memfd_secret memory", 0);
+        failure_raise("cannot read memfd_secret memory", 0);
     } else if (mapping->ring) {
         /* Most map all their pages at once. Reading the others may make the kernel create them. */
         if (pagemap_find(&planner->plan->pagemap, PAGEMAP_PRESENT, range, add_range, planner) < 0)

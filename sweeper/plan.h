@@ -35,9 +35,9 @@ struct plan {
 /* For start-up. */
 void plan_create(struct plan *plan);
 
-/* Lists the mappings; the pagemap must have been opened. Returns false after raising a doubt. */
+/* Lists the mappings; the pagemap must have been opened. Returns false after raising a failure. */
 bool plan_list_mappings(struct plan *plan);
 
-/* Makes the chunks from the last listing, or raises a doubt. With `written_only`, leaves out the
+/* Makes the chunks from the last listing, or raises a failure. With `written_only`, leaves out the
  * pages that write tracking shows as unchanged. */
 void plan_make_chunks(struct plan *plan, bool written_only);

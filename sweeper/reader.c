@@ -21,15 +21,15 @@
 
 static long memory_file = -1;
 
-void reader_scan_directly(struct seat *seat, struct range range) {
+void reader_scan_directly(struct worker *worker, struct range range) {
     scan_copy((const void *)range.start, range_size(range), range.start);
-    seat->scanned += range_size(range);
+    worker->scanned += range_size(range);
 }
 
 /* Both kinds of copy return the number of bytes up to the first page that they cannot read. */
-static long copy(const struct seat *seat, char *to, uintptr_t from, size_t size) {
+static long copy(const struct worker *worker, char *to, uintptr_t from, size_t size) {
     struct iovec local = {to, size}, remote = {(void *)from, size};
-    return SYS(process_vm_readv, seat->thread_id, &local, 1, &remote, 1, 0);
+    return SYS(process_vm_readv, worker->thread_id, &local, 1, &remote, 1, 0);
 }
 
 /* This one also reads inaccessible pages, but the file does not open after a change of user. */
@@ -66,25 +66,25 @@ static void fetch_side_by_side(uintptr_t start, size_t size) {
 }
 
 /* An unaligned pointer can start in what was copied and end in whatever comes next. Returns false
- * if that is there but cannot be read from this seat. */
-static bool copy_overhang(const struct seat *seat, char *to, uintptr_t from) {
+ * if that is there but cannot be read from this worker. */
+static bool copy_overhang(const struct worker *worker, char *to, uintptr_t from) {
     const long size = sizeof(uint64_t) - 1;
-    return copy(seat, to, from, size) == size || holds_nothing(from) ||
-           (seat->index == 0 && copy_by_force(to, from, size) == size) || sys_is_emulated();
+    return copy(worker, to, from, size) == size || holds_nothing(from) ||
+           (worker->index == 0 && copy_by_force(to, from, size) == size) || sys_is_emulated();
 }
 
 /* Scans the start of the view and returns how many bytes that dealt with, or 0 or -errno. */
-static long scan_some(struct seat *seat, struct reader_view view) {
+static long scan_some(struct worker *worker, struct reader_view view) {
     struct range range = view.range;
-    size_t size = min_size(range_size(range), SEAT_BUFFER_SIZE - sizeof(uint64_t));
+    size_t size = min_size(range_size(range), WORKER_BUFFER_SIZE - sizeof(uint64_t));
     if (size < range_size(range))
         size = align_down(range.start + size, 4 * KIB) - range.start;
     fetch_side_by_side(range.start, size);
-    long count = copy(seat, seat->buffer, range.start, size);
+    long count = copy(worker, worker->buffer, range.start, size);
     if (count <= 0) {
         if (holds_nothing(range.start))
             return (long)(align_up(range.start + 1, sys_page_size()) - range.start);
-        count = seat->index == 0 ? copy_by_force(seat->buffer, range.start, size) : count;
+        count = worker->index == 0 ? copy_by_force(worker->buffer, range.start, size) : count;
         /* An emulator cannot be asked why a page is unreadable. */
         if (count == -EIO && sys_is_emulated())
             return (long)(align_up(range.start + 1, 4 * KIB) - range.start);
@@ -93,13 +93,13 @@ static long scan_some(struct seat *seat, struct reader_view view) {
     }
     size_t overhang = scan_is_unaligned() ? sizeof(uint64_t) - 1 : 0;
     uintptr_t next = range.start + (size_t)count;
-    memset(seat->buffer + count, 0, overhang);
+    memset(worker->buffer + count, 0, overhang);
     if (overhang && !(next == range.end && view.ends_at_hole) &&
-        !copy_overhang(seat, seat->buffer + count,
+        !copy_overhang(worker, worker->buffer + count,
                        next < range.end ? next : view.source + (size_t)count))
         return -EFAULT;
-    scan_copy(seat->buffer, (size_t)count + overhang, view.source);
-    seat->scanned += (size_t)count;
+    scan_copy(worker->buffer, (size_t)count + overhang, view.source);
+    worker->scanned += (size_t)count;
     return count;
 }
 
@@ -111,16 +111,16 @@ static long device_size_from(uintptr_t address) {
                                                                : 0;
 }
 
-bool reader_scan_view(struct seat *seat, struct reader_view view) {
+bool reader_scan_view(struct worker *worker, struct reader_view view) {
     for (int failures = 0; view.range.start < view.range.end;) {
-        long count = scan_some(seat, view), error = count;
-        if (count <= 0 && seat->index != 0)
+        long count = scan_some(worker, view), error = count;
+        if (count <= 0 && worker->index != 0)
             return false;
         if (count <= 0 && ++failures < MAX_ATTEMPTS)
             continue;
         count = count > 0 ? count : device_size_from(view.source);
         if (count == 0) {
-            doubt_raise("cannot read the process's memory", error);
+            failure_raise("cannot read the process's memory", error);
             break;
         }
         view.range.start += (size_t)count;
@@ -130,8 +130,8 @@ bool reader_scan_view(struct seat *seat, struct reader_view view) {
     return true;
 }
 
-bool reader_scan(struct seat *seat, struct range range) {
-    return reader_scan_view(seat, (struct reader_view){range, range.start, false});
+bool reader_scan(struct worker *worker, struct range range) {
+    return reader_scan_view(worker, (struct reader_view){range, range.start, false});
 }
 
 void reader_close(void) {

@@ -1,16 +1,16 @@
 /* Scans memory that may be unmapped or protected at any moment, through reads that cannot fault.
- * For any thread that has a seat. */
+ * For any worker. */
 #pragma once
 
 #include "sweeper/workers.h"
 
 /* Scans memory that the caller knows to stay readable. */
-void reader_scan_directly(struct seat *seat, struct range range);
+void reader_scan_directly(struct worker *worker, struct range range);
 
 /* Pages that are unmapped, past their file's end or guards hold no pointer and are passed over.
  * Returns false if some page needs a descriptor to be read: then the leader must scan the range
- * again. In the leader's hands it never does, and raises a doubt for a page it cannot read. */
-bool reader_scan(struct seat *seat, struct range range);
+ * again. In the leader's hands it never does, and raises a failure for a page it cannot read. */
+bool reader_scan(struct worker *worker, struct range range);
 
 /* The same for memory that the program has at another address. */
 struct reader_view {
@@ -18,7 +18,7 @@ struct reader_view {
     uintptr_t source;  /* where the program has its start */
     bool ends_at_hole; /* what follows counts as zeros, and must not be read */
 };
-bool reader_scan_view(struct seat *seat, struct reader_view view);
+bool reader_scan_view(struct worker *worker, struct reader_view view);
 
 /* Whether access would fault in spite of the permissions, as it does past the end of a file. */
 bool reader_is_past_end(uintptr_t address);

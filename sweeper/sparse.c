@@ -65,8 +65,8 @@ static void open_mapped_file(void) {
 }
 
 /* Reading a hole of the file itself allocates nothing, so skipping them only saves time. */
-static bool scan_file(struct seat *seat, struct range range) {
-    const size_t step = SEAT_BUFFER_SIZE - 4 * KIB;
+static bool scan_file(struct worker *worker, struct range range) {
+    const size_t step = WORKER_BUFFER_SIZE - 4 * KIB;
     size_t overhang = scan_is_unaligned() ? sizeof(uint64_t) - 1 : 0;
     uintptr_t bias = mapping.range.start - mapping.offset;
     for (uintptr_t at = range.start; at < range.end; at += step) {
@@ -76,20 +76,20 @@ static bool scan_file(struct seat *seat, struct range range) {
         at = data < 0 ? at : max_size(at, align_down((size_t)data, 4 * KIB) + bias);
         size_t size = min_size(excess(range.end, at), step), done = 0;
         for (long count = 1; count && done < size + overhang; done += (size_t)count)
-            if ((count = SYS(pread64, file, seat->buffer + done, size + overhang - done,
+            if ((count = SYS(pread64, file, worker->buffer + done, size + overhang - done,
                              at - bias + done)) < 0)
                 return false;
-        memset(seat->buffer + done, 0, size + overhang - done);
-        scan_copy(seat->buffer, size + overhang, at);
-        seat->scanned += min_size(done, size);
+        memset(worker->buffer + done, 0, size + overhang - done);
+        scan_copy(worker->buffer, size + overhang, at);
+        worker->scanned += min_size(done, size);
     }
     return true;
 }
 
-static bool scan_through_file(struct seat *seat, struct range range) {
+static bool scan_through_file(struct worker *worker, struct range range) {
     file = -1;
     open_mapped_file();
-    bool done = file >= 0 && scan_file(seat, range);
+    bool done = file >= 0 && scan_file(worker, range);
     file_close(file);
     return done;
 }
@@ -99,7 +99,7 @@ static struct range piece_at(uintptr_t at, struct range range) {
 }
 
 /* In an alias that is registered for missing pages, the kernel's read of a hole fails. */
-static bool scan_with_userfaultfd(struct seat *seat, struct range range) {
+static bool scan_with_userfaultfd(struct worker *worker, struct range range) {
     long faults =
         probe_is_safe(PROBE_USERFAULTFD) ? SYS(userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY) : -1;
     bool works =
@@ -108,29 +108,29 @@ static bool scan_with_userfaultfd(struct seat *seat, struct range range) {
     size_t step = ALIAS_SIZE - (scan_is_unaligned() ? sys_page_size() : 0);
     for (uintptr_t at = range.start; works && at < range.end; at += step) {
         size_t size = range_size(piece_at(at, range));
-        uintptr_t alias = alias_open(seat, piece_at(at, range));
+        uintptr_t alias = alias_open(worker, piece_at(at, range));
         struct uffdio_register request = {{alias, size}, UFFDIO_REGISTER_MODE_MISSING, 0};
         works = alias && SYS(ioctl, faults, UFFDIO_REGISTER, &request) == 0;
         if (works)
-            reader_scan_view(seat, (struct reader_view){{alias, alias + size}, at, true});
-        alias_close(seat);
+            reader_scan_view(worker, (struct reader_view){{alias, alias + size}, at, true});
+        alias_close(worker);
     }
     file_close(faults);
     return works;
 }
 
-static void scan_run(void *seat, struct range run) {
+static void scan_run(void *worker, struct range run) {
     for (uintptr_t at = run.start; at < run.end; at += ALIAS_SIZE)
-        alias_scan(seat, piece_at(at, run), at + ALIAS_SIZE >= run.end);
+        alias_scan(worker, piece_at(at, run), at + ALIAS_SIZE >= run.end);
 }
 
 /* Pages that are on their way back from swap count as resident, and reading them completes that. */
-static long scan_after_swapping_in(struct seat *seat, struct range range) {
+static long scan_after_swapping_in(struct worker *worker, struct range range) {
     for (int round = 0; round < SWAP_IN_ROUNDS; round++) {
         bool had_swap = mapping.has_swap;
         if (had_swap && sys_advise(range, MADV_WILLNEED) == 0)
             sys_nap(MILLISECOND << round);
-        long result = pagemap_find_resident(range, scan_run, seat);
+        long result = pagemap_find_resident(range, scan_run, worker);
         result = result < 0 ? result : maps_find(range.start, &mapping);
         if (result < 0 || (!had_swap && !mapping.has_swap))
             return result;
@@ -138,13 +138,13 @@ static long scan_after_swapping_in(struct seat *seat, struct range range) {
     return -EAGAIN;
 }
 
-void sparse_scan(struct seat *leader, struct range range, bool may_open) {
+void sparse_scan(struct worker *leader, struct range range, bool may_open) {
     static const char *const failure = "cannot tell shared memory from its holes";
     /* The program may have split the mapping, or unmapped its start, since it was listed. */
     while (range.start < range.end) {
         long result = maps_find(range.start, &mapping);
         if (result < 0 && result != -ENOENT) {
-            doubt_raise(failure, result);
+            failure_raise(failure, result);
             return;
         }
         if (mapping.range.end <= range.start || mapping.range.start >= range.end)
@@ -158,6 +158,6 @@ void sparse_scan(struct seat *leader, struct range range, bool may_open) {
             scan_run(leader, part);
         else if (!scan_with_userfaultfd(leader, part) &&
                  (result = scan_after_swapping_in(leader, part)) < 0)
-            doubt_raise(failure, result);
+            failure_raise(failure, result);
     }
 }

@@ -5,6 +5,6 @@
 
 #include "sweeper/workers.h"
 
-/* Scans part of one mapping, or raises a doubt. Closing a file drops the process's locks on it,
+/* Scans part of one mapping, or raises a failure. Closing a file drops the process's locks on it,
  * unless the leader has a descriptor table of its own: only then is `may_open` true. */
-void sparse_scan(struct seat *leader, struct range range, bool may_open);
+void sparse_scan(struct worker *leader, struct range range, bool may_open);

@@ -3,8 +3,8 @@
 #include "platform/file.h"
 #include "platform/sys.h"
 #include "sweeper/alias.h"
-#include "sweeper/failure.h"
 #include "sweeper/epoll.h"
+#include "sweeper/failure.h"
 #include "sweeper/reader.h"
 #include "sweeper/residency.h"
 #include "sweeper/scan.h"
@@ -28,34 +28,34 @@ static struct chunk *chunk_at(size_t index) {
 }
 
 /* Returns false if the leader must do it. */
-static bool try_to_scan(struct seat *seat, const struct chunk *chunk) {
+static bool try_to_scan(struct worker *worker, const struct chunk *chunk) {
     switch (chunk->kind) {
     case CHUNK_OTHER:
         return reader_scan_view(
-            seat, (struct reader_view){chunk->range, chunk->range.start, chunk->ends_at_hole});
+            worker, (struct reader_view){chunk->range, chunk->range.start, chunk->ends_at_hole});
     case CHUNK_SHARED:
-        return alias_scan(seat, chunk->range, chunk->ends_at_hole);
+        return alias_scan(worker, chunk->range, chunk->ends_at_hole);
     case CHUNK_SPARSE:
-        if (seat->index == 0)
-            sparse_scan(seat, chunk->range, !current->alone);
-        return seat->index == 0;
+        if (worker->index == 0)
+            sparse_scan(worker, chunk->range, !current->alone);
+        return worker->index == 0;
     default:
-        return current->scan_heap(seat, chunk, rescanning);
+        return current->scan_heap(worker, chunk, rescanning);
     }
 }
 
-static void scan_chunk(struct seat *seat, size_t index) {
+static void scan_chunk(struct worker *worker, size_t index) {
     struct chunk *chunk = chunk_at(index);
-    if (doubt_raised())
+    if (failure_is_raised())
         return;
-    size_t before = seat->scanned;
-    chunk->needs_leader = !try_to_scan(seat, chunk);
+    size_t before = worker->scanned;
+    chunk->needs_leader = !try_to_scan(worker, chunk);
     if (chunk->needs_leader)
-        seat->scanned = before;
+        worker->scanned = before;
 }
 
-static void drain_block(struct seat *seat, size_t block) {
-    shadow_drain(block, current->pin, seat);
+static void drain_block(struct worker *worker, size_t block) {
+    shadow_drain(block, current->pin, worker);
 }
 
 static void drain_marks(void) {
@@ -63,14 +63,14 @@ static void drain_marks(void) {
         workers_run(shadow_block_count(), drain_block);
         return;
     }
-    struct seat *leader = workers_leader_seat();
+    struct worker *leader = workers_leader();
     for (size_t block = 0; block < shadow_block_count(); block++)
         drain_block(leader, block);
 }
 
 static void scan_chunks(void) {
     workers_run(plan.chunks.count, scan_chunk);
-    struct seat *leader = workers_leader_seat();
+    struct worker *leader = workers_leader();
     for (size_t i = 0; i < plan.chunks.count; i++)
         if (chunk_at(i)->needs_leader)
             scan_chunk(leader, i);
@@ -85,7 +85,7 @@ static size_t scan_all(struct sweep_result *result) {
     size_t footprint = workers_take_scanned();
 
     /* A freed object was zeroed, but one that is still pointed to may have been written since. */
-    while (shadow_has_marks() && !doubt_raised())
+    while (shadow_has_marks() && !failure_is_raised())
         drain_marks();
     result->scanned += footprint + workers_take_scanned();
     return footprint;
@@ -123,7 +123,7 @@ static void mark_strictly(struct sweep_result *result) {
         result->footprint = scan_all(result);
         rescanning = true;
     }
-    if (!doubt_raised()) {
+    if (!failure_is_raised()) {
         uint64_t start = sys_now();
         if (world_stop(current->stop_timeout) && plan_list_mappings(&plan)) {
             workers_invite_stopped(true);
@@ -147,7 +147,7 @@ struct sweep_result sweep_mark(const struct sweep_request *request) {
     plan.heap_count = request->heap_count;
     plan.is_unused = request->is_unused;
     plan.written_heap_only = request->written_heap_only;
-    workers_leader_seat();
+    workers_leader();
     scan_copy(request->extra_roots, request->extra_roots_size, SCAN_FROM_REGISTERS);
 
     /* The program's own userfaultfd would be told of reads of missing pages. */
@@ -165,7 +165,7 @@ struct sweep_result sweep_mark(const struct sweep_request *request) {
 }
 
 void sweep_forget(void) {
-    doubt_take();
+    failure_take();
     alias_forget();
     reader_forget();
     tracking_forget();

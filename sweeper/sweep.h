@@ -12,11 +12,11 @@ struct sweep_request {
 
     /* Scans the objects in a chunk of the heap; returns as reader_scan does. It may leave out
      * candidates, but not with `all` set. */
-    bool (*scan_heap)(struct seat *seat, const struct chunk *chunk, bool all);
+    bool (*scan_heap)(struct worker *worker, const struct chunk *chunk, bool all);
     /* Says that scan_heap would find nothing to read in this part of the heap. */
     bool (*is_unused)(struct range range);
-    /* Takes a marked candidate out of the sweep, and scans it. `seat` is a struct seat. */
-    void (*pin)(void *seat, size_t offset);
+    /* Takes a marked candidate out of the sweep, and scans it. `worker` is a struct worker. */
+    void (*pin)(void *worker, size_t offset);
 
     const void *extra_roots; /* memory in a region that is to be scanned too */
     size_t extra_roots_size;
@@ -40,7 +40,7 @@ struct sweep_result {
 /* For start-up. */
 void sweep_create(size_t heap_capacity);
 
-/* The answer holds only if no doubt has been raised when this returns. */
+/* The answer holds only if no failure has been raised when this returns. */
 struct sweep_result sweep_mark(const struct sweep_request *request);
 
 /* For the child of a fork. */

@@ -7,18 +7,18 @@
 #include "platform/sys.h"
 #include "platform/thread.h"
 
-#define SEAT_STACK_SIZE (192 * KIB)
-#define SEAT_SIZE (SEAT_STACK_SIZE + SEAT_BUFFER_SIZE)
+#define WORKER_STACK_SIZE (192 * KIB)
+#define WORKER_SIZE (WORKER_STACK_SIZE + WORKER_BUFFER_SIZE)
 
 /* A job with fewer tasks is over before a sleeping thread could join it. */
 #define TASKS_WORTH_WAKING 4
 
-/* Seats are the leader's, then the helpers', then the guests'. */
-static struct seat seats[MAX_SEATS];
+/* Contexts are the leader's, then the helpers', then the mutators'. */
+static struct worker contexts[MAX_WORKERS];
 static struct thread threads[1 + MAX_HELPERS];
 static struct region memory;
-static unsigned helper_count, seat_count;
-static atomic_uint taken_seats; /* a bit for each seat that a guest holds */
+static unsigned helper_count, context_count;
+static atomic_uint lent_contexts; /* a bit for each worker that a mutator holds */
 static atomic_bool stopping;
 
 /* The leader's priority, and the thread whose filters it has. */
@@ -37,41 +37,41 @@ static struct {
 
 static atomic_uint ticket_now, sleepers;
 
-void workers_create(unsigned helpers, unsigned guests) {
+void workers_create(unsigned helpers, unsigned mutators) {
     helper_count = (unsigned)min_size(helpers, MAX_HELPERS);
-    seat_count = (unsigned)min_size(1 + helper_count + guests, MAX_SEATS);
-    region_create(&memory, seat_count * SEAT_SIZE);
-    region_grow(&memory, seat_count * SEAT_SIZE);
-    for (unsigned i = 0; i < seat_count; i++)
-        seats[i] =
-            (struct seat){.index = i, .buffer = memory.base + i * SEAT_SIZE + SEAT_STACK_SIZE};
+    context_count = (unsigned)min_size(1 + helper_count + mutators, MAX_WORKERS);
+    region_create(&memory, context_count * WORKER_SIZE);
+    region_grow(&memory, context_count * WORKER_SIZE);
+    for (unsigned i = 0; i < context_count; i++)
+        contexts[i] = (struct worker){.index = i,
+                                      .buffer = memory.base + i * WORKER_SIZE + WORKER_STACK_SIZE};
 }
 
-static void take_tasks(struct seat *seat) {
+static void take_tasks(struct worker *worker) {
     size_t count = atomic_load(&job.count);
     /* Relaxed: the cursor only shares out indices. */
     for (size_t i; (i = atomic_fetch_add_explicit(&job.next, 1, memory_order_relaxed)) < count;)
-        job.task(seat, i);
+        job.task(worker, i);
 }
 
 static bool job_has_tasks(void) {
     return atomic_load(&job.open) && atomic_load(&job.next) < atomic_load(&job.count);
 }
 
-static void join(struct seat *seat, bool is_stopped) {
+static void join(struct worker *worker, bool is_stopped) {
     atomic_fetch_add(&job.inside, 1);
     if (atomic_load(&job.open) && (!is_stopped || atomic_load(&job.open_to_stopped)))
-        take_tasks(seat);
+        take_tasks(worker);
     if (atomic_fetch_sub(&job.inside, 1) == 1 && !atomic_load(&job.open))
         sys_wake(&job.inside, 1);
 }
 
-static void join_job(void *seat) {
-    join(seat, false);
+static void join_job(void *worker) {
+    join(worker, false);
 }
 
-static void join_job_while_stopped(void *seat) {
-    join(seat, true);
+static void join_job_while_stopped(void *worker) {
+    join(worker, true);
 }
 
 static bool sleep_on(unsigned ticket, uint64_t timeout) {
@@ -101,8 +101,8 @@ void workers_run(size_t count, task_fn *task) {
     atomic_store(&job.next, 0);
     atomic_store(&job.open, true);
     if (count >= TASKS_WORTH_WAKING)
-        wake((int)seat_count - 1);
-    take_tasks(&seats[0]);
+        wake((int)context_count - 1);
+    take_tasks(&contexts[0]);
     atomic_store(&job.open, false);
     /* The others are in their last tasks, which usually end sooner than a sleep would. */
     for (int spins = 0; spins < 1000 && atomic_load(&job.inside); spins++)
@@ -111,34 +111,34 @@ void workers_run(size_t count, task_fn *task) {
         sys_wait(&job.inside, inside, FOREVER);
 }
 
-static struct seat *take_guest_seat(void) {
-    for (unsigned i = 1 + helper_count; i < seat_count; i++)
-        if (!(atomic_fetch_or(&taken_seats, 1U << i) & 1U << i))
-            return &seats[i];
+static struct worker *take_mutator_context(void) {
+    for (unsigned i = 1 + helper_count; i < context_count; i++)
+        if (!(atomic_fetch_or(&lent_contexts, 1U << i) & 1U << i))
+            return &contexts[i];
     return NULL;
 }
 
-static bool help_as_guest(void (*work)(void *seat)) {
+static bool help_as_mutator(void (*work)(void *worker)) {
     uint64_t signals;
     if (!sys_block_signals(&signals))
         return false;
-    struct seat *seat = take_guest_seat();
-    if (seat) {
-        seat->thread_id = (int)SYS(gettid);
-        cpu_call_on_stack(work, seat, seat->buffer);
-        atomic_fetch_and(&taken_seats, ~(1U << seat->index));
+    struct worker *worker = take_mutator_context();
+    if (worker) {
+        worker->thread_id = (int)SYS(gettid);
+        cpu_call_on_stack(work, worker, worker->buffer);
+        atomic_fetch_and(&lent_contexts, ~(1U << worker->index));
     }
     sys_restore_signals(signals);
-    return seat != NULL;
+    return worker != NULL;
 }
 
 bool workers_help(unsigned ticket, uint64_t timeout) {
-    return (job_has_tasks() && help_as_guest(join_job)) || sleep_on(ticket, timeout);
+    return (job_has_tasks() && help_as_mutator(join_job)) || sleep_on(ticket, timeout);
 }
 
 void workers_help_while_stopped(unsigned ticket) {
     if (!atomic_load(&job.open_to_stopped) || !job_has_tasks() ||
-        !help_as_guest(join_job_while_stopped))
+        !help_as_mutator(join_job_while_stopped))
         sleep_on(ticket, FOREVER);
 }
 
@@ -147,34 +147,34 @@ void workers_invite_stopped(bool invited) {
 }
 
 static void run_helper(void *argument) {
-    struct seat *seat = argument;
-    seat->thread_id = (int)SYS(gettid);
+    struct worker *worker = argument;
+    worker->thread_id = (int)SYS(gettid);
     for (;;) {
         unsigned ticket = workers_ticket();
         if (atomic_load(&stopping))
             return;
         if (job_has_tasks())
-            join_job(seat);
+            join_job(worker);
         sleep_on(ticket, FOREVER);
     }
 }
 
 static long start(unsigned index, void (*main)(void *)) {
     threads[index].main = main;
-    threads[index].argument = &seats[index];
+    threads[index].argument = &contexts[index];
     threads[index].own_descriptors = index == 0;
-    uintptr_t top = (uintptr_t)seats[index].buffer;
-    return thread_start(&threads[index], (struct range){top - SEAT_STACK_SIZE, top});
+    uintptr_t top = (uintptr_t)contexts[index].buffer;
+    return thread_start(&threads[index], (struct range){top - WORKER_STACK_SIZE, top});
 }
 
 /* The last leader may still be on its way out, on the stack that the next one needs. */
-static bool clear_leader_seat(void) {
+static bool free_leader_context(void) {
     workers_join_leader();
-    return region_grow(&memory, seat_count * SEAT_SIZE);
+    return region_grow(&memory, context_count * WORKER_SIZE);
 }
 
 long workers_start_leader(void (*main)(void *)) {
-    if (!clear_leader_seat())
+    if (!free_leader_context())
         return -ENOMEM;
     atomic_store(&standing, UNSETTLED);
     starter = (int)SYS(gettid);
@@ -195,9 +195,9 @@ bool workers_should_be_replaced(bool sweep_failed) {
 }
 
 long workers_lead_here(void (*main)(void *)) {
-    if (!clear_leader_seat())
+    if (!free_leader_context())
         return -ENOMEM;
-    cpu_call_on_stack(main, &seats[0], seats[0].buffer);
+    cpu_call_on_stack(main, &contexts[0], contexts[0].buffer);
     return 0;
 }
 
@@ -225,16 +225,16 @@ void workers_stop_helpers(void) {
         thread_join(&threads[i]);
 }
 
-struct seat *workers_leader_seat(void) {
-    seats[0].thread_id = (int)SYS(gettid);
-    return &seats[0];
+struct worker *workers_leader(void) {
+    contexts[0].thread_id = (int)SYS(gettid);
+    return &contexts[0];
 }
 
 size_t workers_take_scanned(void) {
     size_t total = 0;
-    for (unsigned i = 0; i < seat_count; i++) {
-        total += seats[i].scanned;
-        seats[i].scanned = 0;
+    for (unsigned i = 0; i < context_count; i++) {
+        total += contexts[i].scanned;
+        contexts[i].scanned = 0;
     }
     return total;
 }
@@ -254,6 +254,6 @@ void workers_forget(void) {
     atomic_store(&job.open, false);
     atomic_store(&job.open_to_stopped, false);
     atomic_store(&job.inside, 0);
-    atomic_store(&taken_seats, 0);
+    atomic_store(&lent_contexts, 0);
     workers_take_scanned();
 }

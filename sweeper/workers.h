@@ -1,27 +1,27 @@
 /* The threads that sweep, as a parallel-for.
  *
- * One leader runs a sweep and hands out its jobs. Helpers are our own threads. Guests are the
- * program's threads, helping instead of waiting. Each works from a seat, which has a stack and a
- * buffer that sweeps leave out, and has all signals blocked. */
+ * One leader runs a sweep and hands out its jobs. Helpers are our own threads. Mutators are the
+ * program's threads, which may help instead of waiting. Whoever works has all signals blocked, and
+ * has a struct worker, with a stack and a buffer that sweeps leave out. */
 #pragma once
 
 #include "platform/range.h"
 
 #include <stdatomic.h>
 
-#define MAX_SEATS 32
+#define MAX_WORKERS 32
 #define MAX_HELPERS 15
-#define SEAT_BUFFER_SIZE (64 * KIB)
+#define WORKER_BUFFER_SIZE (64 * KIB)
 
-struct seat {
+struct worker {
     _Alignas(64) unsigned index; /* the leader's is 0 */
     int thread_id;
     char *buffer;
     size_t scanned; /* bytes, since workers_take_scanned */
 };
 
-/* For start-up. The seats are mapped now, since a sweep is needed most when memory has run out. */
-void workers_create(unsigned helpers, unsigned guests);
+/* For start-up. The stacks are mapped now, since a sweep is needed most when memory has run out. */
+void workers_create(unsigned helpers, unsigned mutators);
 
 /* These two make a leader, so there must be none. The caller has blocked all signals. The first
  * starts a thread; the second runs `main` on the calling thread. They return 0 or -errno. */
@@ -42,16 +42,16 @@ long workers_descriptor_error(void);
 /* For the leader. Helpers share its descriptor table; fewer than asked for may start. */
 void workers_start_helpers(void);
 void workers_stop_helpers(void);
-struct seat *workers_leader_seat(void);
+struct worker *workers_leader(void);
 size_t workers_take_scanned(void);
 bool workers_include(int thread_id);
 
-/* For the leader: calls task(seat, i) for each i below count, and returns when all are done. What
+/* For the leader: calls task(worker, i) for each i below count, and returns when all are done. What
  * the leader wrote before is visible to the tasks, and what they wrote is visible after. */
-typedef void task_fn(struct seat *seat, size_t index);
+typedef void task_fn(struct worker *worker, size_t index);
 void workers_run(size_t count, task_fn *task);
 
-/* For guests: take a ticket, check that there is reason to wait, then call workers_help. It works
+/* For mutators: take a ticket, check that there is reason to wait, then call workers_help. It works
  * on the open job if it can, and otherwise sleeps until a job opens or workers_wake is called after
  * the ticket was taken. Returns false if `timeout` nanoseconds passed instead. */
 unsigned workers_ticket(void);

@@ -227,7 +227,7 @@ static bool await_targets(uint64_t deadline) {
 bool world_stop(uint64_t timeout) {
     static const char *const no_answer = "a thread did not stop in time";
     if (straggler_still_blocks())
-        return doubt_raise(no_answer, 0);
+        return failure_raise(no_answer, 0);
     uint64_t start = sys_now();
     long result = start ? install_handler() : -EPERM;
     targets.count = 0;
@@ -242,14 +242,14 @@ bool world_stop(uint64_t timeout) {
         result = tasks_each(signal_if_new, &census);
         long count = result < 0 ? result : tasks_count();
         if (count < 0)
-            return doubt_raise("cannot stop the program's threads", count);
+            return failure_raise("cannot stop the program's threads", count);
         bool whole = census.listed == (size_t)count && count == count_before;
         if (whole && census.added == 0)
             return true;
         if (!await_targets(start + timeout) || sys_now() >= start + timeout)
-            return doubt_raise(no_answer, 0);
+            return failure_raise(no_answer, 0);
     }
-    return doubt_raise("cannot stop the program's threads", result);
+    return failure_raise("cannot stop the program's threads", result);
 }
 
 void world_resume(void) {

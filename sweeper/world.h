@@ -18,7 +18,7 @@ void world_create(void);
 /* False in a sandbox that refuses the way we send signals. Any thread may ask. */
 bool world_can_signal(void);
 
-/* Returns false, after raising a doubt, unless every thread stops within `timeout` nanoseconds.
+/* Returns false, after raising a failure, unless every thread stops within `timeout` nanoseconds.
  * Either way, world_resume must follow. */
 bool world_stop(uint64_t timeout);
 void world_resume(void);

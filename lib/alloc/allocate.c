@@ -1,16 +1,16 @@
 #include "lib/alloc/allocate.h"
 
 #include "lib/alloc/bulk.h"
-#include "lib/entry/bypass.h"
-#include "lib/diagnose/misuse.h"
-#include "lib/diagnose/scratch.h"
-#include "lib/sweep/leader.h"
-#include "lib/sweep/heap_scan.h"
 #include "lib/alloc/large.h"
 #include "lib/alloc/quarantine.h"
+#include "lib/base/watch.h"
+#include "lib/diagnose/misuse.h"
+#include "lib/diagnose/scratch.h"
+#include "lib/entry/bypass.h"
 #include "lib/entry/startup.h"
 #include "lib/heap/tags.h"
-#include "lib/base/watch.h"
+#include "lib/sweep/heap_scan.h"
+#include "lib/sweep/leader.h"
 
 #include <errno.h>
 
@@ -58,7 +58,7 @@ static void *allocate_for(const void *caller, size_t size, size_t alignment, boo
     /* Twice, since other threads may take what the first sweep releases. */
     for (int sweeps = 0; !object && sweeps < 2 && allocate_round_up(size, alignment); sweeps++) {
         cache_flush_count();
-        driver_sweep(THRIFT_ADDRESSES);
+        leader_sweep(RECLAIM_ADDRESSES);
         object = try_once(size, alignment, zero);
     }
     if (!object)

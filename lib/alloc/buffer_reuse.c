@@ -25,20 +25,20 @@ static size_t take_up_to(atomic_size_t *count, size_t amount) {
     return min_size(held, amount);
 }
 
-void churn_note_allocated(size_t size) {
+void buffer_reuse_note_allocated(size_t size) {
     if (size > MAX_BLOCK || !take_up_to(&freed, size))
         return;
     add_up_to(&replaced, size, 2 * MAX_BLOCK);
     take_up_to(&warm_up_left, 1);
 }
 
-bool churn_expects_reuse(size_t size) {
+bool buffer_reuse_is_expected(size_t size) {
     if (size > MAX_BLOCK)
         return false;
     add_up_to(&freed, size, 2 * MAX_BLOCK);
     return take_up_to(&replaced, size) >= size / 2 && atomic_load(&warm_up_left) == 0;
 }
 
-void churn_note_sparse(void) {
+void buffer_reuse_note_sparse(void) {
     atomic_store(&warm_up_left, 4 * WARM_UP);
 }

@@ -6,10 +6,10 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-void churn_note_allocated(size_t size);
+void buffer_reuse_note_allocated(size_t size);
 
 /* Call once for each freed block. */
-bool churn_expects_reuse(size_t size);
+bool buffer_reuse_is_expected(size_t size);
 
 /* A block that was expected to be reused had hardly been written to, so zeroing it was in vain. */
-void churn_note_sparse(void);
+void buffer_reuse_note_sparse(void);

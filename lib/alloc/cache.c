@@ -1,8 +1,8 @@
 #include "lib/alloc/cache.h"
 
-#include "lib/sweep/leader.h"
-#include "lib/sweep/heap_scan.h"
 #include "lib/pace/pacer.h"
+#include "lib/sweep/heap_scan.h"
+#include "lib/sweep/leader.h"
 #include "platform/cpu.h"
 
 #include <jemalloc/jemalloc_layer.h>
@@ -125,7 +125,7 @@ void *cache_refill(unsigned class_index) {
         withhold(class_index);
     cache_count_allocated(bin->size);
     if (is_new && pacer_watches_growth())
-        driver_note_growth(content);
+        leader_note_growth(content);
     return object;
 }
 
@@ -155,7 +155,7 @@ void cache_settle(void) {
     cache.batch = min_size(max_size(2 * cache.batch, FIRST_BATCH), limit);
     cache.granted = cache.counts_each ? 0 : cache.batch;
     cache.credit = (ptrdiff_t)cache.granted;
-    driver_keep_pace();
+    leader_keep_pace();
 }
 
 /* A running sweep may have passed the program's pointer before it was stored, and not yet ours. */

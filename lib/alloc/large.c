@@ -1,14 +1,14 @@
 #include "lib/alloc/large.h"
 
-#include "lib/alloc/cache.h"
 #include "lib/alloc/buffer_reuse.h"
-#include "lib/sweep/leader.h"
-#include "lib/sweep/heap_scan.h"
+#include "lib/alloc/cache.h"
 #include "lib/base/options.h"
-#include "lib/pace/pacer.h"
 #include "lib/base/stats.h"
-#include "lib/heap/tags.h"
 #include "lib/base/watch.h"
+#include "lib/heap/tags.h"
+#include "lib/pace/pacer.h"
+#include "lib/sweep/heap_scan.h"
+#include "lib/sweep/leader.h"
 #include "platform/limits.h"
 #include "platform/sys.h"
 #include "sweeper/exclusions.h"
@@ -56,7 +56,7 @@ static void enter_block(size_t offset, size_t pages_entered, size_t size) {
     heap_set_entry(page, (page_entry)count << 32 | offset % PAGE << 20 | LARGE_HEAD);
     cache_count_allocated((count - pages_entered) * PAGE);
     if (pacer_watches_growth())
-        driver_note_growth((count - pages_entered) * PAGE);
+        leader_note_growth((count - pages_entered) * PAGE);
 }
 
 void *large_allocate(size_t size, size_t alignment, bool zero) {
@@ -67,7 +67,7 @@ void *large_allocate(size_t size, size_t alignment, bool zero) {
         return NULL;
     enter_block(heap_offset(block), 1, size);
     if (size >= options.large)
-        churn_note_allocated(size);
+        buffer_reuse_note_allocated(size);
     return block;
 }
 
@@ -103,7 +103,7 @@ static page_entry seal_by_splitting(struct range pages, bool unmap, bool keep) {
         return LARGE_DROPPED | LARGE_SEALED | LARGE_UNMAPPED;
     }
     if (keep && heap_zero(pages) < range_size(pages) / 8) {
-        churn_note_sparse();
+        buffer_reuse_note_sparse();
         keep = false;
     }
     page_entry flags = keep ? 0 : drop(pages);
@@ -121,7 +121,7 @@ static page_entry seal(size_t page, page_entry entry, struct range pages) {
         return drop(pages);
     /* Under a limit, the program needs the address space back even while the block is pinned. */
     bool unmap = limits_count_address_space() && heap_can_unmap();
-    bool keep = churn_expects_reuse(large_size(entry));
+    bool keep = buffer_reuse_is_expected(large_size(entry));
     if (unmap || keep || range_size(pages) > GUARD_LIMIT ||
         sys_advise(sys_whole_pages(pages), MADV_GUARD_INSTALL) < 0)
         return seal_by_splitting(pages, unmap, keep);
@@ -153,7 +153,7 @@ bool large_free(size_t page, page_entry entry) {
     pacer_count_freed(dropped ? 0 : large_size(entry), dropped ? large_size(entry) : 0);
     if (large_is_short_of_seals())
         pacer_hurry(MAX_SPLITTING_SEALS / 4);
-    driver_keep_pace();
+    leader_keep_pace();
     return true;
 }
 

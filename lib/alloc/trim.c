@@ -1,10 +1,10 @@
 #include "lib/alloc/trim.h"
 
 #include "lib/alloc/cache.h"
-#include "lib/sweep/leader.h"
-#include "lib/pace/pacer.h"
 #include "lib/base/stats.h"
 #include "lib/heap/tags.h"
+#include "lib/pace/pacer.h"
+#include "lib/sweep/leader.h"
 
 /* Some programs trim all the time, so it takes a fair amount in quarantine to cause a sweep. */
 bool trim_heap(void) {
@@ -12,7 +12,7 @@ bool trim_heap(void) {
     tags_retire(true);
     cache_flush_count();
     if (pacer_unswept() >= min_size(pacer_trigger() / 16, 4 * MIB) || pacer_is_sweeping())
-        driver_sweep(THRIFT_PAGES);
+        leader_sweep(RECLAIM_PAGES);
     else
         cycle_purge();
     return stats_get(STAT_bytes_purged) != purged;

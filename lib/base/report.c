@@ -40,11 +40,11 @@ static void add_error(struct text *text, int error) {
         text_add(text, " (error %d)", error);
 }
 
-void report_failed_sweep(struct doubt doubt) {
+void report_failed_sweep(struct failure failure) {
     char buffer[96];
     struct text cause = text_start(buffer, sizeof buffer);
-    text_add(&cause, "%s", doubt.what);
-    add_error(&cause, doubt.error);
+    text_add(&cause, "%s", failure.what);
+    add_error(&cause, failure.error);
     stats_note(FACT_held_back, buffer);
     stats_note(FACT_last_failure, buffer);
     atomic_fetch_or(&raised, WARN_FAILED_SWEEP);

@@ -9,7 +9,7 @@ __attribute__((format(printf, 1, 2))) void report_line(const char *format, ...);
 void report_briefly(const char *kind, const char *message);
 
 /* For the leader. Each of these warns once, when a program's thread next calls report_pending. */
-void report_failed_sweep(struct doubt doubt);
+void report_failed_sweep(struct failure failure);
 void report_tracking_unavailable(void);
 void report_pending(void);
 

@@ -8,7 +8,7 @@ typedef uint32_t stack_id; /* 0 for none */
 /* For start-up. */
 void depot_create(void);
 
-/* For a thread that runs aside. */
+/* For a thread that runs on a side stack. */
 stack_id depot_store(const struct stack *stack);
 
 /* Any thread. */

@@ -1,9 +1,9 @@
 #include "lib/diagnose/describe.h"
 
-#include "lib/diagnose/side_stack.h"
+#include "lib/base/options.h"
 #include "lib/diagnose/names.h"
 #include "lib/diagnose/scratch.h"
-#include "lib/base/options.h"
+#include "lib/diagnose/side_stack.h"
 #include "platform/cpu.h"
 
 #define REPORT_SIZE (160 * KIB)
@@ -28,7 +28,7 @@ static void write_with_scratch(void *job) {
 }
 
 bool describe_run(void (*write)(struct text *report, void *argument), void *argument) {
-    return aside_run(write_with_scratch, &(struct job){write, argument});
+    return side_stack_run(write_with_scratch, &(struct job){write, argument});
 }
 
 static void describe_frame(struct text *report, int indent, size_t index, uintptr_t address) {

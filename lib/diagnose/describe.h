@@ -1,11 +1,11 @@
 /* Reports with stack traces. */
 #pragma once
 
-#include "lib/diagnose/history.h"
 #include "lib/base/log.h"
+#include "lib/diagnose/history.h"
 
-/* For the program's threads: calls `write` aside, with scratch memory and an empty report that is
- * large enough for several traces. Returns false if it cannot. */
+/* For the program's threads: calls `write` on a side stack, with scratch memory and an empty report
+ * that is large enough for several traces. Returns false if it cannot. */
 bool describe_run(void (*write)(struct text *report, void *argument), void *argument);
 
 /* The rest is for `write`. */

@@ -1,20 +1,20 @@
 #include "lib/diagnose/diagnose.h"
 
 #include "lib/alloc/cache.h"
-#include "lib/diagnose/side_stack.h"
-#include "lib/diagnose/dangling.h"
-#include "lib/diagnose/describe.h"
-#include "lib/diagnose/writes.h"
-#include "lib/sweep/leader.h"
 #include "lib/base/options.h"
 #include "lib/base/report.h"
+#include "lib/diagnose/dangling.h"
+#include "lib/diagnose/describe.h"
+#include "lib/diagnose/side_stack.h"
+#include "lib/diagnose/writes.h"
+#include "lib/sweep/leader.h"
 
 int __cxa_thread_atexit_impl(void (*function)(void *), void *argument, void *library);
 extern HIDDEN void *__dso_handle;
 
 /* A write is reported with the history that the release then erases, so the order matters. */
 void diagnose_start(void) {
-    aside_create();
+    side_stack_create();
     if (options.check_writes)
         writes_start();
     if (options.backtraces)
@@ -29,7 +29,7 @@ static void sweep_at_exit(void *unused) {
     threads_note();
     cache_flush_count();
     for (size_t i = 0; i < (options.dangling ? options.dangling_sweeps : 1); i++)
-        driver_sweep(THRIFT_NONE);
+        leader_sweep(RECLAIM_UNUSED);
 }
 
 static void load_unwinder(struct text *unused, void *also_unused) {

@@ -1,10 +1,10 @@
 #include "lib/diagnose/history.h"
 
 #include "lib/alloc/cache.h"
-#include "lib/diagnose/side_stack.h"
-#include "lib/heap/object_table.h"
 #include "lib/base/options.h"
 #include "lib/base/watch.h"
+#include "lib/diagnose/side_stack.h"
+#include "lib/heap/object_table.h"
 
 #include <string.h>
 
@@ -51,13 +51,13 @@ static bool on_allocated(void *pointer, uintptr_t caller) {
     erase(&object);
     struct history *history =
         is_chosen() && unwind_is_safe_from(caller) ? object_table_make(&table, &object) : NULL;
-    return history && aside_run(record_stack, &history->allocated);
+    return history && side_stack_run(record_stack, &history->allocated);
 }
 
 static void on_freed(void *pointer) {
     struct object object = object_containing((uintptr_t)pointer);
     if (history_origin(&object).allocated)
-        aside_run(record_stack, &history_find(&object)->freed);
+        side_stack_run(record_stack, &history_find(&object)->freed);
 }
 
 static void on_releasing(uintptr_t first, size_t size, uint64_t objects, bool zeroed) {

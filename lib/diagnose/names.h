@@ -1,5 +1,5 @@
-/* Turns addresses into the names of modules, functions and variables. For a thread that runs aside,
- * with scratch memory. */
+/* Turns addresses into the names of modules, functions and variables. For a thread that runs on a
+ * side stack, with scratch memory. */
 #pragma once
 
 #include "platform/range.h"

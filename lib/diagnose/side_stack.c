@@ -17,13 +17,13 @@
 #define NAP (100 * MICROSECOND)
 #define MAX_NAPS 2000
 
-_Thread_local bool aside_is_running;
+_Thread_local bool side_stack_is_in_use;
 
 static struct region stacks;
 static _Atomic uint64_t taken; /* a bit for each stack */
 static atomic_uint closers;
 
-void aside_create(void) {
+void side_stack_create(void) {
     region_create(&stacks, STACK_COUNT * STACK_SIZE);
 }
 
@@ -59,9 +59,9 @@ static bool map_stack(size_t index) {
     return mapped;
 }
 
-bool aside_run(void (*function)(void *), void *argument) {
+bool side_stack_run(void (*function)(void *), void *argument) {
     uint64_t blocked = ~((uint64_t)1 << (STOP_SIGNAL - 1)), previous;
-    if (aside_is_running || !stacks.base ||
+    if (side_stack_is_in_use || !stacks.base ||
         !sandbox_permits(SYS_rt_sigprocmask, (const long[6]){SIG_SETMASK, 0, 0, sizeof blocked}) ||
         SYS(rt_sigprocmask, SIG_BLOCK, &blocked, &previous, sizeof blocked) < 0)
         return false;
@@ -69,9 +69,9 @@ bool aside_run(void (*function)(void *), void *argument) {
     bool runs = index < STACK_COUNT && map_stack(index);
     if (runs) {
         int saved_errno = errno;
-        aside_is_running = true;
+        side_stack_is_in_use = true;
         cpu_call_on_stack(function, argument, stacks.base + (index + 1) * STACK_SIZE);
-        aside_is_running = false;
+        side_stack_is_in_use = false;
         errno = saved_errno;
     }
     if (index < STACK_COUNT)
@@ -80,17 +80,17 @@ bool aside_run(void (*function)(void *), void *argument) {
     return runs;
 }
 
-void aside_close(void) {
+void side_stack_close(void) {
     atomic_fetch_add(&closers, 1);
     for (int naps = 0; naps < MAX_NAPS && atomic_load(&taken); naps++)
         sys_nap(NAP);
 }
 
-void aside_open(void) {
+void side_stack_open(void) {
     atomic_fetch_sub(&closers, 1);
 }
 
-void aside_forget(void) {
+void side_stack_forget(void) {
     atomic_store(&closers, 0);
     atomic_store(&taken, 0);
 }

@@ -5,16 +5,16 @@
 #include "platform/range.h"
 
 /* Whether this thread is there now. */
-extern HIDDEN _Thread_local bool aside_is_running;
+extern HIDDEN _Thread_local bool side_stack_is_in_use;
 
 /* For start-up. */
-void aside_create(void);
+void side_stack_create(void);
 
 /* Returns false if the function could not be run: the thread is there already, there is no stack
  * for it, or a sandbox is in the way. */
-bool aside_run(void (*function)(void *), void *argument);
+bool side_stack_run(void (*function)(void *), void *argument);
 
 /* Around a fork, so that the child inherits no lock of the loader's or the unwinder's. */
-void aside_close(void);
-void aside_open(void);
-void aside_forget(void);
+void side_stack_close(void);
+void side_stack_open(void);
+void side_stack_forget(void);

@@ -1,4 +1,4 @@
-/* Stack traces, from libunwind or else from libgcc. For a thread that runs aside. */
+/* Stack traces, from libunwind or else from libgcc. For a thread that runs on a side stack. */
 #pragma once
 
 #include "platform/range.h"

@@ -4,11 +4,11 @@
 #pragma GCC visibility pop
 
 #include "lib/alloc/cache.h"
-#include "lib/diagnose/threads.h"
-#include "lib/sweep/leader.h"
-#include "lib/heap/object.h"
-#include "lib/entry/startup.h"
 #include "lib/base/stats.h"
+#include "lib/diagnose/threads.h"
+#include "lib/entry/startup.h"
+#include "lib/heap/object.h"
+#include "lib/sweep/leader.h"
 #include "platform/cpu.h"
 #include "sweeper/exclusions.h"
 
@@ -23,7 +23,7 @@ int minesweeper_sweep(void) {
         return -1;
     threads_note();
     cache_flush_count();
-    return driver_sweep(THRIFT_NONE) ? 0 : -1;
+    return leader_sweep(RECLAIM_UNUSED) ? 0 : -1;
 }
 
 int minesweeper_stat(const char *name, uint64_t *value) {

@@ -1,20 +1,20 @@
 #include "lib/entry/startup.h"
 
-#include "lib/entry/bypass.h"
-#include "lib/diagnose/checks.h"
-#include "lib/diagnose/side_stack.h"
-#include "lib/diagnose/diagnose.h"
-#include "lib/sweep/leader.h"
-#include "lib/wrap/next.h"
-#include "lib/heap/hooks.h"
-#include "lib/pace/pacer.h"
 #include "lib/alloc/quarantine.h"
 #include "lib/base/report.h"
 #include "lib/base/settings.h"
 #include "lib/base/stats.h"
-#include "lib/heap/tags.h"
-#include "lib/sweep/transitive.h"
 #include "lib/base/watch.h"
+#include "lib/diagnose/checks.h"
+#include "lib/diagnose/diagnose.h"
+#include "lib/diagnose/side_stack.h"
+#include "lib/entry/bypass.h"
+#include "lib/heap/hooks.h"
+#include "lib/heap/tags.h"
+#include "lib/pace/pacer.h"
+#include "lib/sweep/leader.h"
+#include "lib/sweep/transitive.h"
+#include "lib/wrap/next.h"
 #include "platform/limits.h"
 #include "platform/sandbox.h"
 #include "platform/scheduling.h"
@@ -47,7 +47,7 @@ static void unlock_inner(void) {
 }
 
 static void lock_outer(void) {
-    aside_close();
+    side_stack_close();
     lock_acquire(&recycling_lock);
     tags_lock_all();
 }
@@ -55,13 +55,13 @@ static void lock_outer(void) {
 static void unlock_outer(void) {
     tags_unlock_all();
     lock_release(&recycling_lock);
-    aside_open();
+    side_stack_open();
 }
 
 static void start_child(void) {
     tags_unlock_all();
-    aside_forget();
-    driver_forget();
+    side_stack_forget();
+    leader_forget();
 }
 
 static void choose_kernel(void) {
@@ -98,7 +98,7 @@ static bool start(void) {
     heap_create();
     sweep_create(HEAP_CAPACITY);
     pacer_create();
-    driver_create();
+    leader_create();
     cache_create();
     transitive_start();
     tags_start();

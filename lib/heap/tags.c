@@ -1,12 +1,12 @@
 #include "lib/heap/tags.h"
 
-#include "lib/diagnose/fault.h"
-#include "lib/sweep/leader.h"
-#include "lib/heap/object_table.h"
 #include "lib/base/options.h"
-#include "lib/pace/pacer.h"
 #include "lib/base/report.h"
 #include "lib/base/stats.h"
+#include "lib/diagnose/fault.h"
+#include "lib/heap/object_table.h"
+#include "lib/pace/pacer.h"
+#include "lib/sweep/leader.h"
 #include "platform/sys.h"
 #include "sweeper/exclusions.h"
 
@@ -158,7 +158,7 @@ enum tags_fate tags_advance(const struct object *object) {
         return TAGS_SPENT;
     size_t pooled = push(object, record) * object->size;
     if (pooled / MIB != (pooled - object->size) / MIB)
-        driver_watch_for_quiet();
+        leader_watch_for_quiet();
     return TAGS_KEPT;
 }
 

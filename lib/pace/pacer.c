@@ -1,7 +1,7 @@
 #include "lib/pace/pacer.h"
 
-#include "lib/pace/triggers.h"
 #include "lib/base/stats.h"
+#include "lib/pace/triggers.h"
 #include "platform/limits.h"
 #include "platform/sys.h"
 
@@ -22,12 +22,12 @@ static struct account {
 atomic_size_t pacer_headroom = SIZE_MAX;
 static atomic_size_t growth;
 
-static struct pacing_input input = {.headroom = SIZE_MAX};
+static struct trigger_input input = {.headroom = SIZE_MAX};
 static uint64_t sweep_began;
 static _Atomic uint64_t headroom_read;
 
 static void set_triggers(void) {
-    struct pace pace = pacing_next(&options, &input);
+    struct triggers pace = triggers_next(&options, &input);
     atomic_store(&kept.trigger, pace.trigger);
     atomic_store(&dropped.trigger, pace.dropped_trigger);
 }

@@ -29,23 +29,23 @@ static void purge(size_t bytes, size_t shortest) {
         jemalloc_layer_purge((unsigned)(min_size(bytes, free_bytes) * 100 / free_bytes), shortest);
 }
 
-void surplus_purge_all(void) {
+void purger_purge_all(void) {
     purge(SIZE_MAX, 0);
 }
 
-void surplus_review(bool in_sweep) {
+void purger_review(bool in_sweep) {
     size_t free_bytes = jemalloc_layer_dirty();
     uint64_t now = sys_now();
     window.fewest = min_size(window.fewest, free_bytes);
     window.sweeps += in_sweep;
     if (now && window.sweeps < WINDOW_SWEEPS &&
-        now - window.start < pacing_purge_window(pacer_footprint()))
+        now - window.start < triggers_purge_window(pacer_footprint()))
         return;
 
     /* Cycles vary; and between sweeps, the program may go on taking pages as it has done. */
     size_t reserve = window.sweeps ? pacer_trigger() / 4 : 2 * excess(window.first, free_bytes);
-    size_t surplus = pacing_surplus(window.fewest, reserve), goal = free_bytes - surplus;
-    purge(surplus, LONG_RUN);
+    size_t amount = triggers_purge_amount(window.fewest, reserve), goal = free_bytes - amount;
+    purge(amount, LONG_RUN);
     size_t missing = excess(jemalloc_layer_dirty(), goal);
     if (missing > max_size(MUCH, pacer_trigger() / 4))
         purge(missing, SHORT_RUN);
@@ -56,6 +56,6 @@ void surplus_review(bool in_sweep) {
     window.sweeps = 0;
 }
 
-uint64_t surplus_patience(void) {
-    return jemalloc_layer_dirty() > MUCH ? pacing_purge_window(pacer_footprint()) : FOREVER;
+uint64_t purger_patience(void) {
+    return jemalloc_layer_dirty() > MUCH ? triggers_purge_window(pacer_footprint()) : FOREVER;
 }

@@ -5,9 +5,9 @@
 
 /* For the leader, before each recycling and now and then in between: purges most of the pages that
  * have stayed free for a while and are unlikely to be used soon. */
-void surplus_review(bool in_sweep);
+void purger_review(bool in_sweep);
 
 /* How many nanoseconds the leader may sleep before a review. Needs no lock. */
-uint64_t surplus_patience(void);
+uint64_t purger_patience(void);
 
-void surplus_purge_all(void);
+void purger_purge_all(void);

@@ -14,7 +14,7 @@
 
 /* The balance lies at a square root. One step of Newton's method for each sweep gets there without
  * letting one odd cycle set the pace. */
-static size_t balanced_trigger(const struct pacing_input *input, size_t base, size_t ceiling) {
+static size_t balanced_trigger(const struct trigger_input *input, size_t base, size_t ceiling) {
     if (input->interval == 0 || input->last_trigger == 0)
         return 0;
     double share = (double)input->mark_time / (double)input->interval;
@@ -24,21 +24,21 @@ static size_t balanced_trigger(const struct pacing_input *input, size_t base, si
     return next < (double)ceiling ? (size_t)next : ceiling;
 }
 
-size_t pacing_threshold(const struct options *settings, size_t read) {
+size_t triggers_threshold(const struct options *settings, size_t read) {
     return max_size(read / 100 * settings->threshold, settings->min_quarantine);
 }
 
-struct pace pacing_next(const struct options *settings, const struct pacing_input *input) {
+struct triggers triggers_next(const struct options *settings, const struct trigger_input *input) {
     size_t threshold = settings->threshold;
     size_t highest = settings->max_threshold == OPTION_AUTO ? DEFAULT_CEILING * threshold
                                                             : settings->max_threshold;
-    size_t base = pacing_threshold(settings, input->footprint);
+    size_t base = triggers_threshold(settings, input->footprint);
     /* A small process's sweeps are mostly fixed costs, and a few MiB more are worth their saving.
      */
     size_t cheap = 4 * settings->min_quarantine;
     size_t ceiling = max_size(base * highest / threshold, base);
     size_t read = excess(input->footprint, highest > threshold ? input->spared : 0);
-    size_t floor = pacing_threshold(settings, read);
+    size_t floor = triggers_threshold(settings, read);
     size_t trigger = max_size(balanced_trigger(input, max_size(base, cheap), ceiling), floor);
     /* What stays in quarantine costs each sweep a little too. */
     trigger = max_size(trigger, min_size(input->held / 128, 64 * MIB));
@@ -47,15 +47,15 @@ struct pace pacing_next(const struct options *settings, const struct pacing_inpu
 
     size_t dropped = max_size(DROPPED_DISCOUNT * base,
                               min_size(64 * settings->min_quarantine, MIN_DROPPED_TRIGGER));
-    return (struct pace){trigger, max_size(dropped, input->held / 4)};
+    return (struct triggers){trigger, max_size(dropped, input->held / 4)};
 }
 
 /* Faulting a page in again takes about 2 us. Waiting a little more than that for each page of the
  * footprint, a purge saves a larger share of the memory than it can cost of the time. */
-uint64_t pacing_purge_window(size_t footprint) {
+uint64_t triggers_purge_window(size_t footprint) {
     return max_size(footprint / (4 * KIB) * 3 * MICROSECOND, 50 * MILLISECOND);
 }
 
-size_t pacing_surplus(size_t unused, size_t reserve) {
+size_t triggers_purge_amount(size_t unused, size_t reserve) {
     return excess(unused, reserve) / 4 * 3;
 }

@@ -9,7 +9,7 @@
 #define DROPPED_DISCOUNT 16
 
 /* Of a sweep's time only marking counts, since recycling costs the same at any pace. */
-struct pacing_input {
+struct trigger_input {
     size_t footprint;   /* bytes that the last whole sweep had to read, pinned objects apart */
     size_t spared;      /* how many of them partial sweeps leave out */
     size_t held;        /* bytes that the last whole sweep left in quarantine */
@@ -20,18 +20,18 @@ struct pacing_input {
     size_t last_trigger; /* 0 before the first sweep */
 };
 
-struct pace {
+struct triggers {
     size_t trigger;         /* freed bytes that keep their pages */
     size_t dropped_trigger; /* freed bytes whose pages were given back */
 };
 
 /* The threshold in bytes, for a sweep that reads this many. */
-size_t pacing_threshold(const struct options *settings, size_t read);
+size_t triggers_threshold(const struct options *settings, size_t read);
 
-struct pace pacing_next(const struct options *settings, const struct pacing_input *input);
+struct triggers triggers_next(const struct options *settings, const struct trigger_input *input);
 
 /* For how many nanoseconds a page must stay free to count as unused. */
-uint64_t pacing_purge_window(size_t footprint);
+uint64_t triggers_purge_window(size_t footprint);
 
 /* How many of the unused bytes to purge, if the program is expected to need `reserve`. */
-size_t pacing_surplus(size_t unused, size_t reserve);
+size_t triggers_purge_amount(size_t unused, size_t reserve);

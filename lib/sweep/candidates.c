@@ -1,11 +1,11 @@
 #include "lib/sweep/candidates.h"
 
-#include "lib/heap/ages.h"
-#include "lib/sweep/heap_scan.h"
 #include "lib/alloc/large.h"
 #include "lib/base/options.h"
-#include "lib/pace/triggers.h"
+#include "lib/heap/ages.h"
 #include "lib/heap/slab.h"
+#include "lib/pace/triggers.h"
+#include "lib/sweep/heap_scan.h"
 #include "lib/sweep/transitive.h"
 #include "platform/cpu.h"
 
@@ -36,8 +36,8 @@ static size_t find_starts(size_t page, size_t end, size_t *starts) {
     return count;
 }
 
-static void walk_part(struct seat *seat, size_t part) {
-    (void)seat;
+static void walk_part(struct worker *worker, size_t part) {
+    (void)worker;
     size_t first = part * PAGES_PER_TASK, starts[PAGES_PER_TASK], sum = 0;
     size_t count = find_starts(first, min_size(first + PAGES_PER_TASK, page_count), starts);
     for (size_t i = 0; i < count; i++) {
@@ -127,7 +127,7 @@ struct locked_in candidates_lock_in(size_t heap_size, enum scope scope) {
     return (struct locked_in){candidates, atomic_load(&old_total)};
 }
 
-static void pin_small(struct seat *seat, page_entry entry, size_t offset) {
+static void pin_small(struct worker *worker, page_entry entry, size_t offset) {
     size_t in_slab = slab_offset(entry, offset), index = slab_index(entry, in_slab);
     uint64_t bit = (uint64_t)1 << index % 64;
     if (!(atomic_fetch_and(&slab_candidates(entry)[index / 64], ~bit) & bit))
@@ -137,13 +137,13 @@ static void pin_small(struct seat *seat, page_entry entry, size_t offset) {
         atomic_store_explicit(&slab_states(entry)[index], SLOT_PINNED, memory_order_relaxed);
     size_t size = slab_class(entry)->size;
     uintptr_t start = heap.base + offset - in_slab + index * size;
-    if (heap_scan_object(seat, (struct range){start, start + size}))
+    if (heap_scan_object(worker, (struct range){start, start + size}))
         return;
     atomic_fetch_or(&slab_candidates(entry)[index / 64], bit);
     shadow_leave_to_leader(offset / GRANULE);
 }
 
-static void pin_large(struct seat *seat, size_t page) {
+static void pin_large(struct worker *worker, size_t page) {
     page_entry entry = heap_entry(page);
     do {
         if (is_slab(entry) || !(entry & LARGE_CANDIDATE))
@@ -151,16 +151,16 @@ static void pin_large(struct seat *seat, size_t page) {
     } while (!atomic_compare_exchange_weak(&heap.pages[page], &entry,
                                            (entry & ~(page_entry)LARGE_CANDIDATE) | LARGE_PINNED));
     if (!heap_scan_defers(entry) ||
-        heap_scan_object(seat, heap_pages(page, large_page_count(entry))))
+        heap_scan_object(worker, heap_pages(page, large_page_count(entry))))
         return;
     heap_set_entry(page, entry);
     shadow_leave_to_leader(page * PAGE / GRANULE);
 }
 
-void candidates_pin(void *seat, size_t offset) {
+void candidates_pin(void *worker, size_t offset) {
     page_entry entry = heap_entry(offset / PAGE);
     if (is_slab(entry))
-        pin_small(seat, entry, offset);
+        pin_small(worker, entry, offset);
     else
-        pin_large(seat, large_head_page(offset / PAGE, entry));
+        pin_large(worker, large_head_page(offset / PAGE, entry));
 }

@@ -20,7 +20,7 @@ struct locked_in {
 struct locked_in candidates_lock_in(size_t heap_size, enum scope scope);
 
 /* A pointer to this offset was found: its object is no candidate any more, and is scanned. */
-void candidates_pin(void *seat, size_t offset);
+void candidates_pin(void *worker, size_t offset);
 
 /* Calls visit, in parallel, for the first page of every slab and large block, and returns the
  * sum of the results. */

@@ -1,17 +1,17 @@
 #include "lib/sweep/cycle.h"
 
-#include "lib/sweep/candidates.h"
-#include "lib/sweep/heap_scan.h"
 #include "lib/base/options.h"
-#include "lib/pace/pacer.h"
-#include "lib/sweep/partial.h"
-#include "lib/sweep/recycler.h"
 #include "lib/base/report.h"
 #include "lib/base/stats.h"
-#include "lib/pace/purger.h"
-#include "lib/heap/tags.h"
-#include "lib/sweep/transitive.h"
 #include "lib/base/watch.h"
+#include "lib/heap/tags.h"
+#include "lib/pace/pacer.h"
+#include "lib/pace/purger.h"
+#include "lib/sweep/candidates.h"
+#include "lib/sweep/heap_scan.h"
+#include "lib/sweep/partial.h"
+#include "lib/sweep/recycler.h"
+#include "lib/sweep/transitive.h"
 #include "platform/limits.h"
 #include "platform/sys.h"
 #include "sweeper/sweep.h"
@@ -65,9 +65,9 @@ static void mark(const struct cycle_request *request, enum scope scope, struct s
 }
 
 static size_t recycle(const struct cycle_request *request, bool failed) {
-    enum thrift thrift = request->thrift;
+    enum reclaim reclaim = request->reclaim;
     lock_acquire(&recycling_lock);
-    surplus_review(true);
+    purger_review(true);
     size_t released = 0;
     if (failed)
         recycler_give_back_pages();
@@ -75,9 +75,9 @@ static size_t recycle(const struct cycle_request *request, bool failed) {
         released = recycler_release();
     if (!failed && !request->is_routine)
         recycler_give_back_sealed();
-    if (thrift != THRIFT_NONE)
-        surplus_purge_all();
-    if ((thrift == THRIFT_ADDRESSES || limits_count_address_space()) && heap_can_unmap())
+    if (reclaim != RECLAIM_UNUSED)
+        purger_purge_all();
+    if ((reclaim == RECLAIM_ADDRESSES || limits_count_address_space()) && heap_can_unmap())
         jemalloc_layer_unmap();
     lock_release(&recycling_lock);
     return released;
@@ -103,15 +103,15 @@ bool cycle_run(const struct cycle_request *request) {
                                                             : COST_WHOLE};
     if (!request->obstacle.what)
         mark(request, scope, &cost);
-    struct doubt doubt = request->obstacle.what ? request->obstacle : doubt_take();
-    bool failed = doubt.what != NULL;
+    struct failure failure = request->obstacle.what ? request->obstacle : failure_take();
+    bool failed = failure.what != NULL;
     watch_after_marking(!failed);
     size_t released = recycle(request, failed);
     cost.held = locked_in.candidates - released;
     cost.read = failed ? 0 : cost.read;
 
     if (failed)
-        report_failed_sweep(doubt);
+        report_failed_sweep(failure);
     else
         stats_note(FACT_held_back, "");
     stats_add(STAT_bytes_released, released);
@@ -127,13 +127,13 @@ bool cycle_run(const struct cycle_request *request) {
 
 void cycle_purge(void) {
     lock_acquire(&recycling_lock);
-    surplus_purge_all();
+    purger_purge_all();
     lock_release(&recycling_lock);
 }
 
-void cycle_purge_surplus(void) {
+void cycle_purge_unused(void) {
     lock_acquire(&recycling_lock);
-    surplus_review(false);
+    purger_review(false);
     lock_release(&recycling_lock);
 }
 

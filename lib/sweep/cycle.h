@@ -6,20 +6,20 @@
 #include "sweeper/failure.h"
 
 /* How much a sweep gives back to the system. Each level includes the ones before it. */
-enum thrift {
-    THRIFT_NONE = 0,      /* free pages that the next cycle is unlikely to use */
-    THRIFT_PAGES = 1,     /* all free pages */
-    THRIFT_ADDRESSES = 3, /* their address space too */
+enum reclaim {
+    RECLAIM_UNUSED = 0,    /* free pages that the next cycle is unlikely to use */
+    RECLAIM_PAGES = 1,     /* all free pages */
+    RECLAIM_ADDRESSES = 3, /* their address space too */
 };
 
 #define CYCLE_REGISTER_WORDS 96
 
 struct cycle_request {
-    enum thrift thrift;
+    enum reclaim reclaim;
     uintptr_t registers[CYCLE_REGISTER_WORDS]; /* of the thread that asked */
-    bool is_routine;       /* the leader has a thread of its own, and no one waits for the result */
-    bool alone;            /* the leader is the program's only thread */
-    struct doubt obstacle; /* if set, the sweep cannot scan, and fails for this reason */
+    bool is_routine; /* the leader has a thread of its own, and no one waits for the result */
+    bool alone;      /* the leader is the program's only thread */
+    struct failure obstacle; /* if set, the sweep cannot scan, and fails for this reason */
 };
 
 /* Returns false if it failed, and so released nothing. */
@@ -27,7 +27,7 @@ bool cycle_run(const struct cycle_request *request);
 
 /* Between sweeps: give back all the free pages; and, for the leader, those that go unused. */
 void cycle_purge(void);
-void cycle_purge_surplus(void);
+void cycle_purge_unused(void);
 
 /* When the program has gone quiet: gives back all the memory that it can without a sweep. */
 void cycle_shrink(void);

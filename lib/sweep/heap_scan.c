@@ -1,7 +1,7 @@
 #include "lib/sweep/heap_scan.h"
 
-#include "lib/heap/ages.h"
 #include "lib/base/options.h"
+#include "lib/heap/ages.h"
 #include "lib/heap/slab.h"
 #include "lib/heap/tags.h"
 #include "platform/cpu.h"
@@ -10,9 +10,9 @@
 
 atomic_bool heap_scan_running;
 
-/* The chunk that each seat is reading, as its address / CHUNK_SIZE, or 0. A worker sets this and
+/* The chunk that each worker is reading, as its address / CHUNK_SIZE, or 0. A worker sets this and
  * then looks at the pages' flags; the program sets a flag and then looks here. */
-static struct { _Alignas(64) atomic_size_t chunk; } reading[MAX_SEATS];
+static struct { _Alignas(64) atomic_size_t chunk; } reading[MAX_WORKERS];
 
 /* An object in quarantine that is neither a candidate nor old was zeroed after the sweep began, so
  * no pointer has stayed in it. Only strict mode looks for one that has moved there. */
@@ -64,15 +64,15 @@ bool heap_scan_is_unused(struct range range) {
     return true;
 }
 
-void heap_scan_enter(struct seat *seat, uintptr_t address) {
-    atomic_store(&reading[seat->index].chunk, address / CHUNK_SIZE);
+void heap_scan_enter(struct worker *worker, uintptr_t address) {
+    atomic_store(&reading[worker->index].chunk, address / CHUNK_SIZE);
     tags_suspend_checks(true);
 }
 
 /* Release: the reading is over before the program may take the pages away. */
-void heap_scan_leave(struct seat *seat) {
+void heap_scan_leave(struct worker *worker) {
     tags_suspend_checks(false);
-    atomic_store_explicit(&reading[seat->index].chunk, 0, memory_order_release);
+    atomic_store_explicit(&reading[worker->index].chunk, 0, memory_order_release);
 }
 
 /* Only the safe read can follow an unaligned pointer past the end of a range. */
@@ -80,65 +80,65 @@ static bool can_read_directly(struct range range, bool in_place) {
     return in_place && !heap_any_altered(range) && !scan_is_unaligned();
 }
 
-bool heap_scan_run(struct seat *seat, struct range range, bool in_place) {
+bool heap_scan_run(struct worker *worker, struct range range, bool in_place) {
     if (!can_read_directly(range, in_place))
-        return reader_scan(seat, range);
-    reader_scan_directly(seat, range);
+        return reader_scan(worker, range);
+    reader_scan_directly(worker, range);
     return true;
 }
 
-static void scan_pages_in_place(struct seat *seat, size_t first, size_t end, bool all) {
+static void scan_pages_in_place(struct worker *worker, size_t first, size_t end, bool all) {
     const char *pages[CHUNK_SIZE / PAGE];
     size_t count = 0;
     for (size_t page = first; page < end; page++)
         if (heap_scan_needs_page(page, all))
             pages[count++] = (const char *)(heap.base + page * PAGE);
     scan_pages(pages, count);
-    seat->scanned += count * PAGE;
+    worker->scanned += count * PAGE;
 }
 
-static bool scan_runs(struct seat *seat, size_t first, size_t end, bool all, bool in_place) {
+static bool scan_runs(struct worker *worker, size_t first, size_t end, bool all, bool in_place) {
     for (size_t page = first; page < end; page++) {
         size_t run = page;
         while (page < end && heap_scan_needs_page(page, all))
             page++;
-        if (run < page && !heap_scan_run(seat, heap_pages(run, page - run), in_place))
+        if (run < page && !heap_scan_run(worker, heap_pages(run, page - run), in_place))
             return false;
     }
     return true;
 }
 
-bool heap_scan_chunk(struct seat *seat, const struct chunk *chunk, bool all) {
+bool heap_scan_chunk(struct worker *worker, const struct chunk *chunk, bool all) {
     size_t first = (chunk->range.start - heap.base) / PAGE,
            end = (chunk->range.end - heap.base) / PAGE;
     for (size_t page = first; page < end; page++)
         if (is_slab_start(heap_entry(page)))
             __builtin_prefetch(slab_states(heap_entry(page)));
 
-    heap_scan_enter(seat, chunk->range.start);
+    heap_scan_enter(worker, chunk->range.start);
     bool in_place = chunk->kind == CHUNK_HEAP, done = true;
     if (can_read_directly(chunk->range, in_place))
-        scan_pages_in_place(seat, first, end, all);
+        scan_pages_in_place(worker, first, end, all);
     else
-        done = scan_runs(seat, first, end, all, in_place);
-    heap_scan_leave(seat);
+        done = scan_runs(worker, first, end, all, in_place);
+    heap_scan_leave(worker);
     return done;
 }
 
-bool heap_scan_object(struct seat *seat, struct range object) {
+bool heap_scan_object(struct worker *worker, struct range object) {
     bool done = true;
     for (uintptr_t end; done && object.start < object.end; object.start = end) {
         end = min_size(align_up(object.start + 1, CHUNK_SIZE), object.end);
-        heap_scan_enter(seat, object.start);
+        heap_scan_enter(worker, object.start);
         if (heap_scan_needs_page((object.start - heap.base) / PAGE, true))
-            done = heap_scan_run(seat, (struct range){object.start, end}, true);
+            done = heap_scan_run(worker, (struct range){object.start, end}, true);
     }
-    heap_scan_leave(seat);
+    heap_scan_leave(worker);
     return done;
 }
 
-static bool is_being_read(size_t seat, struct range pages) {
-    size_t chunk = atomic_load(&reading[seat].chunk);
+static bool is_being_read(size_t worker, struct range pages) {
+    size_t chunk = atomic_load(&reading[worker].chunk);
     return chunk >= pages.start / CHUNK_SIZE && chunk <= (pages.end - 1) / CHUNK_SIZE;
 }
 
@@ -146,10 +146,10 @@ bool heap_scan_wait(struct range pages, uint64_t timeout) {
     const uint64_t nap = 50 * MICROSECOND;
     if (!atomic_load(&heap_scan_running))
         return true;
-    for (size_t seat = 0; seat < MAX_SEATS; seat++) {
+    for (size_t worker = 0; worker < MAX_WORKERS; worker++) {
         /* Once the worker has moved on, whatever it reads next it reads knowing the flag. */
-        size_t chunk = atomic_load(&reading[seat].chunk);
-        while (is_being_read(seat, pages) && atomic_load(&reading[seat].chunk) == chunk) {
+        size_t chunk = atomic_load(&reading[worker].chunk);
+        while (is_being_read(worker, pages) && atomic_load(&reading[worker].chunk) == chunk) {
             if (timeout < nap)
                 return false;
             sys_nap(nap);
@@ -161,6 +161,6 @@ bool heap_scan_wait(struct range pages, uint64_t timeout) {
 
 void heap_scan_forget(void) {
     atomic_store(&heap_scan_running, false);
-    for (size_t seat = 0; seat < MAX_SEATS; seat++)
-        atomic_store(&reading[seat].chunk, 0);
+    for (size_t worker = 0; worker < MAX_WORKERS; worker++)
+        atomic_store(&reading[worker].chunk, 0);
 }

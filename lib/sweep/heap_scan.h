@@ -7,20 +7,20 @@
 #include "sweeper/workers.h"
 
 /* For workers. See scan_heap in struct sweep_request. */
-bool heap_scan_chunk(struct seat *seat, const struct chunk *chunk, bool all);
+bool heap_scan_chunk(struct worker *worker, const struct chunk *chunk, bool all);
 
 /* For the leader. See is_unused there. */
 bool heap_scan_is_unused(struct range range);
 
 /* For workers: scans an object, unless it is sealed. Returns as reader_scan does. */
-bool heap_scan_object(struct seat *seat, struct range object);
+bool heap_scan_object(struct worker *worker, struct range object);
 
 /* The steps of those two. A worker enters the chunk around an address, and only then may it ask
  * about that chunk's pages and scan parts of them. */
-void heap_scan_enter(struct seat *seat, uintptr_t address);
+void heap_scan_enter(struct worker *worker, uintptr_t address);
 bool heap_scan_needs_page(size_t page, bool all);
-bool heap_scan_run(struct seat *seat, struct range range, bool in_place);
-void heap_scan_leave(struct seat *seat);
+bool heap_scan_run(struct worker *worker, struct range range, bool in_place);
+void heap_scan_leave(struct worker *worker);
 
 /* Whether a large candidate is left out until it turns out to be pinned. One without pages is not:
  * the plan has only the pages of it that were written to since. */

@@ -1,15 +1,15 @@
 #include "lib/sweep/leader.h"
 
-#include "lib/entry/bypass.h"
 #include "lib/alloc/cache.h"
 #include "lib/base/options.h"
-#include "lib/pace/pacer.h"
-#include "lib/sweep/partial.h"
 #include "lib/base/report.h"
 #include "lib/base/stats.h"
-#include "lib/pace/purger.h"
-#include "lib/heap/tags.h"
 #include "lib/base/watch.h"
+#include "lib/entry/bypass.h"
+#include "lib/heap/tags.h"
+#include "lib/pace/pacer.h"
+#include "lib/pace/purger.h"
+#include "lib/sweep/partial.h"
 #include "platform/cpu.h"
 #include "platform/region.h"
 #include "platform/scheduling.h"
@@ -32,8 +32,8 @@ enum { LED = 1, WANTED = 2, HOLD = 4 };
 static atomic_uint state;
 
 static atomic_uint begun, finished, last_good; /* sweeps are numbered from 1 */
-static atomic_uint wanted_thrift;
-static atomic_uint waiters;     /* threads in driver_sweep */
+static atomic_uint wanted_reclaim;
+static atomic_uint waiters;     /* threads in leader_sweep */
 static atomic_bool turned_away; /* a hold has kept someone from asking for a sweep */
 
 /* A page that sweeps leave out, and that the kernel wipes in the child of any kind of fork. */
@@ -43,7 +43,7 @@ static struct shared {
     _Atomic uintptr_t registers[CYCLE_REGISTER_WORDS];
 } unmapped_stand_in, *shared = &unmapped_stand_in;
 
-void driver_create(void) {
+void leader_create(void) {
     unsigned cpus = scheduling_cpu_count();
     /* With the leader, that leaves the program one CPU to itself. */
     size_t helpers = min_size(excess(cpus, 2), MAX_DEFAULT_HELPERS);
@@ -57,7 +57,7 @@ void driver_create(void) {
     atomic_store(&shared->process, (int)SYS(getpid));
 }
 
-void driver_forget(void) {
+void leader_forget(void) {
     cycle_forget();
     atomic_store(&state, 0);
     atomic_store(&waiters, 0);
@@ -65,10 +65,10 @@ void driver_forget(void) {
     atomic_store(&shared->process, (int)SYS(getpid));
 }
 
-bool driver_notice_fork(void) {
+bool leader_notice_fork(void) {
     bool forked = atomic_load(&shared->process) == 0;
     if (forked)
-        driver_forget();
+        leader_forget();
     return forked;
 }
 
@@ -79,9 +79,9 @@ static bool in_vfork_child(void) {
 
 enum occasion { ROUTINE, THOROUGH, ALONE };
 
-static void sweep_once(enum occasion occasion, struct doubt obstacle) {
+static void sweep_once(enum occasion occasion, struct failure obstacle) {
     unsigned number = atomic_fetch_add(&begun, 1) + 1;
-    struct cycle_request request = {.thrift = (enum thrift)atomic_exchange(&wanted_thrift, 0),
+    struct cycle_request request = {.reclaim = (enum reclaim)atomic_exchange(&wanted_reclaim, 0),
                                     .is_routine = occasion == ROUTINE && !atomic_load(&waiters),
                                     .alone = occasion == ALONE,
                                     .obstacle = obstacle};
@@ -108,11 +108,11 @@ static bool take_request(void) {
 /* Returns whether the state changed before the quiet time was up. */
 static bool sleep_and_purge(void) {
     for (uint64_t left = QUIET_TIME; left && atomic_load(&state) == LED;) {
-        uint64_t time = min_size(surplus_patience(), left);
+        uint64_t time = min_size(purger_patience(), left);
         if (sys_wait(&state, LED, time))
             continue;
         left -= time;
-        cycle_purge_surplus();
+        cycle_purge_unused();
     }
     return atomic_load(&state) != LED;
 }
@@ -130,22 +130,22 @@ static bool await_request(void) {
         tags_retire(true);
         /* Stopping the world would wake a program that has every reason to sleep. */
         if (pacer_pressure() != PRESSURE_NONE && options.mode != MODE_STRICT)
-            sweep_once(THOROUGH, (struct doubt){0});
+            sweep_once(THOROUGH, (struct failure){0});
         cycle_shrink();
         return atomic_load(&state) & WANTED;
     }
 }
 
-static void lead_in_background(void *seat) {
-    (void)seat;
+static void lead_in_background(void *worker) {
+    (void)worker;
     long error = workers_descriptor_error();
     if (error) {
-        sweep_once(THOROUGH, (struct doubt){"cannot get a descriptor table", (int)-error});
+        sweep_once(THOROUGH, (struct failure){"cannot get a descriptor table", (int)-error});
     } else {
         workers_start_helpers();
         pacer_read_limits();
         while (await_request() && take_request()) {
-            sweep_once(ROUTINE, (struct doubt){0});
+            sweep_once(ROUTINE, (struct failure){0});
             if (workers_should_be_replaced(atomic_load(&last_good) != atomic_load(&finished)))
                 break;
         }
@@ -156,20 +156,21 @@ static void lead_in_background(void *seat) {
 }
 
 /* Opening files here would disturb the descriptor numbers of any other thread. No leader will stay
- * to purge later, so a large surplus goes at once. */
-static void lead_here(void *seat) {
-    (void)seat;
+ * to purge later, so many free pages go at once. */
+static void lead_here(void *worker) {
+    (void)worker;
     long threads = tasks_count();
     bool alone = threads == 1 || (threads < 0 && __libc_single_threaded);
     size_t trigger = pacer_trigger();
-    sweep_once(alone ? ALONE : THOROUGH, (struct doubt){alone ? NULL : "cannot start a thread", 0});
+    sweep_once(alone ? ALONE : THOROUGH,
+               (struct failure){alone ? NULL : "cannot start a thread", 0});
     if (pacer_trigger() < trigger / 2)
         cycle_purge();
 }
 
-static void fail_here(void *seat) {
-    (void)seat;
-    sweep_once(THOROUGH, (struct doubt){"cannot block signals", 0});
+static void fail_here(void *worker) {
+    (void)worker;
+    sweep_once(THOROUGH, (struct failure){"cannot block signals", 0});
 }
 
 static void find_leader(bool signals_blocked) {
@@ -178,7 +179,7 @@ static void find_leader(bool signals_blocked) {
     if (signals_blocked && needs_thread && workers_start_leader(lead_in_background) == 0)
         return;
     if (take_request() && workers_lead_here(signals_blocked ? lead_here : fail_here) < 0) {
-        report_failed_sweep((struct doubt){"cannot get memory for the sweep", ENOMEM});
+        report_failed_sweep((struct failure){"cannot get memory for the sweep", ENOMEM});
         stats_add(STAT_sweeps_failed, 1);
     }
     step_down();
@@ -238,11 +239,11 @@ static bool has_finished(unsigned number) {
     return (int)(atomic_load(&finished) - number) >= 0;
 }
 
-bool driver_sweep(enum thrift thrift) {
-    driver_notice_fork();
+bool leader_sweep(enum reclaim reclaim) {
+    leader_notice_fork();
     tags_retire(true);
     cache_drop_moved();
-    atomic_fetch_or(&wanted_thrift, thrift);
+    atomic_fetch_or(&wanted_reclaim, reclaim);
     atomic_fetch_add(&waiters, 1);
     unsigned number = atomic_load(&begun) + 1;
     /* There may be no leader for a while, because of a hold, or for good. */
@@ -290,11 +291,11 @@ static bool leaves_it_to_others(enum pressure pressure) {
     return pressure < PRESSURE_OVERRUN && !(atomic_load(&state) & LED) && scheduling_is_demoted();
 }
 
-void driver_keep_pace(void) {
+void leader_keep_pace(void) {
     enum pressure pressure = pacer_pressure();
     if (pressure >= (options.background ? PRESSURE_SOME : PRESSURE_DUE) &&
         !leaves_it_to_others(pressure)) {
-        driver_notice_fork();
+        leader_notice_fork();
         request(pressure >= PRESSURE_DUE ? WANTED : 0);
         if (must_wait())
             throttle();
@@ -303,21 +304,21 @@ void driver_keep_pace(void) {
     watch_report();
 }
 
-void driver_watch_for_quiet(void) {
-    driver_notice_fork();
+void leader_watch_for_quiet(void) {
+    leader_notice_fork();
     if (options.background)
         request(0);
 }
 
-void driver_note_growth(size_t size) {
+void leader_note_growth(size_t size) {
     if (pacer_count_growth(size))
-        driver_sweep(THRIFT_PAGES);
+        leader_sweep(RECLAIM_PAGES);
 }
 
-bool driver_hold(uint64_t timeout) {
+bool leader_hold(uint64_t timeout) {
     if (bypass_is_on)
         return false;
-    driver_notice_fork();
+    leader_notice_fork();
     if (in_vfork_child())
         return false;
     stats_add(STAT_holds, 1);
@@ -334,8 +335,8 @@ bool driver_hold(uint64_t timeout) {
     return true;
 }
 
-void driver_resume(bool held) {
-    if (!held || driver_notice_fork())
+void leader_resume(bool held) {
+    if (!held || leader_notice_fork())
         return;
     stats_add(STAT_holds, (uint64_t)-1);
     atomic_fetch_sub(&state, HOLD);

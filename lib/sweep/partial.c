@@ -1,11 +1,11 @@
 #include "lib/sweep/partial.h"
 
-#include "lib/heap/ages.h"
-#include "lib/sweep/heap_scan.h"
 #include "lib/base/options.h"
+#include "lib/heap/ages.h"
+#include "lib/heap/tags.h"
 #include "lib/pace/pacer.h"
 #include "lib/pace/triggers.h"
-#include "lib/heap/tags.h"
+#include "lib/sweep/heap_scan.h"
 #include "platform/sys.h"
 #include "sweeper/tracking.h"
 
@@ -48,7 +48,7 @@ bool partial_is_in_use(void) {
 }
 
 bool partial_is_ready(void) {
-    size_t threshold = pacing_threshold(&options, pacer_footprint());
+    size_t threshold = triggers_threshold(&options, pacer_footprint());
     return partial_is_in_use() && !tracking_avoids_userfaultfd() && !large_is_short_of_seals() &&
            state.old < threshold && state.freed < THRESHOLDS_PER_WHOLE * threshold;
 }

@@ -1,9 +1,9 @@
 #include "lib/sweep/transitive.h"
 
+#include "lib/base/options.h"
+#include "lib/heap/object.h"
 #include "lib/sweep/candidates.h"
 #include "lib/sweep/heap_scan.h"
-#include "lib/heap/object.h"
-#include "lib/base/options.h"
 
 #include <string.h>
 
@@ -71,20 +71,20 @@ static bool is_scanned_now(const struct object *object) {
            ((object->is_live || object->is_quarantined) && !is_small_candidate(object));
 }
 
-static bool scan_page(struct seat *seat, struct range page) {
+static bool scan_page(struct worker *worker, struct range page) {
     bool done = true;
     for (uintptr_t at = page.start, end; at < page.end && done; at = end) {
         struct object object = object_containing(at);
         end = object.state ? min_size(object_extent(&object).end, page.end) : page.end;
         if (is_scanned_now(&object))
-            done = heap_scan_run(seat, (struct range){at, end}, true);
+            done = heap_scan_run(worker, (struct range){at, end}, true);
     }
     return done;
 }
 
 /* A page that cannot be read in place counts as a root, and is flagged for those who reach it. */
-bool transitive_scan_chunk(struct seat *seat, const struct chunk *chunk, bool all) {
-    heap_scan_enter(seat, chunk->range.start);
+bool transitive_scan_chunk(struct worker *worker, const struct chunk *chunk, bool all) {
+    heap_scan_enter(worker, chunk->range.start);
     bool done = true;
     for (uintptr_t at = chunk->range.start; at < chunk->range.end && done; at += PAGE) {
         struct range page = {at, at + PAGE};
@@ -92,9 +92,10 @@ bool transitive_scan_chunk(struct seat *seat, const struct chunk *chunk, bool al
             continue;
         if (chunk->kind != CHUNK_HEAP)
             heap_alter(page);
-        done = heap_any_altered(page) ? heap_scan_run(seat, page, false) : scan_page(seat, page);
+        done =
+            heap_any_altered(page) ? heap_scan_run(worker, page, false) : scan_page(worker, page);
     }
-    heap_scan_leave(seat);
+    heap_scan_leave(worker);
     return done;
 }
 
@@ -114,27 +115,27 @@ static void push(void *context, size_t offset) {
 }
 
 /* A block that is larger than a chunk, or lies across two, is left to the vector kernels. */
-static bool trace(struct seat *seat, struct marker *marker, struct range extent) {
-    heap_scan_enter(seat, extent.start);
+static bool trace(struct worker *worker, struct marker *marker, struct range extent) {
+    heap_scan_enter(worker, extent.start);
     bool is_plain = extent.start / CHUNK_SIZE == (extent.end - 1) / CHUNK_SIZE &&
                     heap_scan_needs_page((extent.start - heap.base) / PAGE, true) &&
                     !heap_any_altered(extent);
     if (!is_plain)
-        return heap_scan_object(seat, extent);
+        return heap_scan_object(worker, extent);
     scan_each(extent, push, marker);
-    seat->scanned += range_size(extent);
-    heap_scan_leave(seat);
+    worker->scanned += range_size(extent);
+    heap_scan_leave(worker);
     return true;
 }
 
-static bool visit(struct seat *seat, struct marker *marker, size_t offset) {
+static bool visit(struct worker *worker, struct marker *marker, size_t offset) {
     struct object object = object_containing(heap.base + offset);
     if (object.is_quarantined)
-        candidates_pin(seat, offset);
+        candidates_pin(worker, offset);
     if (!object.start || !claim(object_extent(&object)))
         return false;
     struct range extent = object_extent(&object);
-    if (!trace(seat, marker, extent)) {
+    if (!trace(worker, marker, extent)) {
         size_t start = extent.start - heap.base;
         atomic_fetch_or(word_for(start), bit_for(start));
         shadow_leave_to_leader(start / GRANULE);
@@ -142,12 +143,12 @@ static bool visit(struct seat *seat, struct marker *marker, size_t offset) {
     return true;
 }
 
-void transitive_reach(void *seat, size_t offset) {
+void transitive_reach(void *worker, size_t offset) {
     struct marker marker;
     marker.depth = 0;
-    size_t traced = visit(seat, &marker, offset);
+    size_t traced = visit(worker, &marker, offset);
     while (marker.depth && traced < BUDGET)
-        traced += visit(seat, &marker, marker.stack[--marker.depth]);
+        traced += visit(worker, &marker, marker.stack[--marker.depth]);
     while (marker.depth)
         shadow_mark(marker.stack[--marker.depth] / GRANULE);
 }

@@ -21,5 +21,5 @@ bool transitive_begin(size_t heap_size);
 void transitive_defer(size_t first, size_t size, uint64_t objects);
 
 /* For struct sweep_request. */
-bool transitive_scan_chunk(struct seat *seat, const struct chunk *chunk, bool all);
-void transitive_reach(void *seat, size_t offset);
+bool transitive_scan_chunk(struct worker *worker, const struct chunk *chunk, bool all);
+void transitive_reach(void *worker, size_t offset);

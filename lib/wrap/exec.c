@@ -1,9 +1,9 @@
 #include "lib/wrap/exec.h"
 
-#include "lib/sweep/leader.h"
-#include "lib/entry/export.h"
-#include "lib/wrap/next.h"
 #include "lib/base/options.h"
+#include "lib/entry/export.h"
+#include "lib/sweep/leader.h"
+#include "lib/wrap/next.h"
 #include "platform/sys.h"
 
 #include <alloca.h>
@@ -18,9 +18,9 @@ uint64_t wrap_exec_patience(void) {
 
 #define WRAP(name, parameters, arguments)                                                          \
     static int held_##name parameters {                                                            \
-        bool held = wrap_exec_patience() && driver_hold(wrap_exec_patience());                     \
+        bool held = wrap_exec_patience() && leader_hold(wrap_exec_patience());                     \
         int result = NEXT(name) arguments;                                                         \
-        driver_resume(held);                                                                       \
+        leader_resume(held);                                                                       \
         return result;                                                                             \
     }                                                                                              \
     EXPORT int name parameters {                                                                   \

@@ -4,5 +4,5 @@
 
 #include <stdint.h>
 
-/* The timeout for driver_hold before an exec, or 0 if no hold is needed. */
+/* The timeout for leader_hold before an exec, or 0 if no hold is needed. */
 uint64_t wrap_exec_patience(void);

@@ -1,10 +1,10 @@
 /* Keeps us the process's one allocator, whatever is loaded before or after us, and keeps what we
  * load ourselves from disturbing the program. */
+#include "lib/base/report.h"
 #include "lib/diagnose/side_stack.h"
 #include "lib/entry/export.h"
-#include "lib/wrap/next.h"
-#include "lib/base/report.h"
 #include "lib/entry/startup.h"
+#include "lib/wrap/next.h"
 #include "platform/symbols.h"
 
 #include <dlfcn.h>
@@ -46,7 +46,7 @@ EXPORT void *dlopen(const char *file, int flags) {
 /* libunwind would keep a pipe open, and go on using its numbers after the program has closed them.
  */
 EXPORT int pipe2(int ends[2], int flags) {
-    if (!aside_is_running)
+    if (!side_stack_is_in_use)
         return NEXT(pipe2)(ends, flags);
     errno = EMFILE;
     return -1;
@@ -54,7 +54,7 @@ EXPORT int pipe2(int ends[2], int flags) {
 
 /* It also tries this call, which systemd's filters punish, and does without. */
 EXPORT int mincore(void *address, size_t size, unsigned char *resident) {
-    if (!aside_is_running)
+    if (!side_stack_is_in_use)
         return NEXT(mincore)(address, size, resident);
     errno = ENOSYS;
     return -1;

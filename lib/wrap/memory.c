@@ -1,9 +1,9 @@
 #include "lib/wrap/memory.h"
 
-#include "lib/sweep/leader.h"
 #include "lib/entry/export.h"
-#include "lib/wrap/next.h"
 #include "lib/sweep/heap_scan.h"
+#include "lib/sweep/leader.h"
+#include "lib/wrap/next.h"
 #include "platform/cpu.h"
 #include "platform/sys.h"
 #include "sweeper/alias.h"
@@ -20,7 +20,7 @@ static struct range pages_at(long address, long size) {
 static void alter(long address, long size) {
     struct range range = heap_alter(pages_at(address, size));
     if (range.end) {
-        driver_notice_fork();
+        leader_notice_fork();
         heap_scan_wait(range, FOREVER);
     }
 }

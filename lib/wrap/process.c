@@ -2,11 +2,11 @@
  * a worker with privileges that the program has given up, outside its sandbox, or holding a lock in
  * a child that no fork handler has prepared. The next sweep starts new workers, which inherit the
  * new state. */
-#include "lib/sweep/leader.h"
 #include "lib/entry/export.h"
-#include "lib/wrap/next.h"
+#include "lib/sweep/leader.h"
 #include "lib/wrap/exec.h"
 #include "lib/wrap/memory.h"
+#include "lib/wrap/next.h"
 #include "platform/sandbox.h"
 #include "platform/sys.h"
 #include "sweeper/tracking.h"
@@ -27,9 +27,9 @@ int capset(void *header, const void *data);
 
 #define WRAP(name, timeout, parameters, arguments)                                                 \
     EXPORT int name parameters {                                                                   \
-        bool held = driver_hold(timeout);                                                          \
+        bool held = leader_hold(timeout);                                                          \
         int result = NEXT(name) arguments;                                                         \
-        driver_resume(held);                                                                       \
+        leader_resume(held);                                                                       \
         return result;                                                                             \
     }
 
@@ -144,14 +144,14 @@ static long call_syscall(long number, const long a[6]) {
 static long guard_call(call_fn *call, long number, const long arguments[6]) {
     wrap_memory_announce(number, arguments);
     if (number == SYS_exit) /* see run_clone */
-        driver_resume(driver_hold(HANDLER_PATIENCE));
+        leader_resume(leader_hold(HANDLER_PATIENCE));
     uint64_t patience = patience_for(number, arguments);
-    if (!patience || !driver_hold(patience))
+    if (!patience || !leader_hold(patience))
         return call(number, arguments);
     if (opens_userfaultfd(number, arguments))
         tracking_avoid_userfaultfd();
     long result = call_noting_filter(call, number, arguments);
-    driver_resume(true);
+    leader_resume(true);
     return result;
 }
 
@@ -198,7 +198,7 @@ struct clone_start {
 static int run_clone(void *argument) {
     const struct clone_start *start = argument;
     int status = start->function(start->argument);
-    driver_resume(driver_hold(FOREVER));
+    leader_resume(leader_hold(FOREVER));
     return status;
 }
 
@@ -211,8 +211,8 @@ EXPORT int clone(int (*function)(void *), void *stack, int flags, void *argument
     if ((flags & CLONE_VM) || !function)
         return NEXT(clone)(function, stack, flags, argument, rest[0], rest[1], rest[2]);
     struct clone_start start = {function, argument};
-    bool held = driver_hold(HANDLER_PATIENCE);
+    bool held = leader_hold(HANDLER_PATIENCE);
     int result = NEXT(clone)(run_clone, stack, flags, &start, rest[0], rest[1], rest[2]);
-    driver_resume(held);
+    leader_resume(held);
     return result;
 }

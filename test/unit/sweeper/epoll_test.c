@@ -28,5 +28,5 @@ Test(epoll, marks_data_while_it_is_registered) {
     cr_assert_eq(epoll_ctl(poller, EPOLL_CTL_DEL, source, NULL), 0);
     epoll_scan();
     cr_assert_eq(marks_take(marked), 0);
-    cr_assert_not(doubt_raised());
+    cr_assert_not(failure_is_raised());
 }

@@ -23,7 +23,7 @@ TestSuite(plan, .init = set_up);
 static void make_plan(void) {
     cr_assert(plan_list_mappings(&plan));
     plan_make_chunks(&plan, false);
-    cr_assert_not(doubt_raised());
+    cr_assert_not(failure_is_raised());
 }
 
 static int kind_at(const void *address) {

@@ -14,8 +14,9 @@
 #include <sys/resource.h>
 
 enum { PAGES = 40 }; /* several buffers' worth */
-static char buffer[SEAT_BUFFER_SIZE];
-static struct seat leader = {.index = 0, .buffer = buffer}, helper = {.index = 1, .buffer = buffer};
+static char buffer[WORKER_BUFFER_SIZE];
+static struct worker leader = {.index = 0, .buffer = buffer},
+                     helper = {.index = 1, .buffer = buffer};
 static struct range pages;
 static bool marked[HEAP_GRANULES];
 
@@ -42,7 +43,7 @@ Test(reader, passes_over_holes) {
     cr_assert(reader_scan(&helper, pages));
     cr_assert_eq(marks_take(marked), PAGES - 3);
     cr_assert_eq(helper.scanned, (PAGES - 2) * sys_page_size());
-    cr_assert_not(doubt_raised());
+    cr_assert_not(failure_is_raised());
 }
 
 Test(reader, leaves_inaccessible_pages_to_the_leader) {
@@ -51,7 +52,7 @@ Test(reader, leaves_inaccessible_pages_to_the_leader) {
     cr_assert_not(reader_scan(&helper, pages));
     cr_assert(reader_scan(&leader, pages));
     cr_assert_eq(marks_take(marked), PAGES - 1);
-    cr_assert_not(doubt_raised());
+    cr_assert_not(failure_is_raised());
 }
 
 Test(reader, doubts_what_even_the_leader_cannot_read) {
@@ -61,7 +62,7 @@ Test(reader, doubts_what_even_the_leader_cannot_read) {
     cr_assert_eq(SYS(setrlimit, RLIMIT_NOFILE, ((long[2]){0, limit[1]})), 0);
     reader_scan(&leader, pages);
     SYS(setrlimit, RLIMIT_NOFILE, limit);
-    cr_assert_eq(doubt_take().error, EMFILE);
+    cr_assert_eq(failure_take().error, EMFILE);
 }
 
 Test(reader, finds_unaligned_pointers_across_buffers) {

@@ -7,22 +7,22 @@
 #include <criterion/criterion.h>
 #include <pthread.h>
 
-enum { HELPERS = 3, GUESTS = 2, TASKS = 200, JOBS = 500 };
+enum { HELPERS = 3, MUTATORS = 2, TASKS = 200, JOBS = 500 };
 
 static void set_up(void) {
     fixture_regions();
-    workers_create(HELPERS, GUESTS);
+    workers_create(HELPERS, MUTATORS);
 }
 
 TestSuite(workers, .init = set_up);
 
 static size_t runs[TASKS], increment, wrong, scanned;
-static atomic_uint arrived, seats_seen;
+static atomic_uint arrived, workers_seen;
 static atomic_bool finished;
 
-static void count_run(struct seat *seat, size_t index) {
+static void count_run(struct worker *worker, size_t index) {
     runs[index] += increment;
-    seat->scanned++;
+    worker->scanned++;
 }
 
 static void run_many_jobs(void *unused) {
@@ -40,23 +40,23 @@ static void run_many_jobs(void *unused) {
     workers_stop_helpers();
 }
 
-/* Ends only once every seat is inside a task at the same time. */
-static void meet(struct seat *seat, size_t index) {
+/* Ends only once every worker is inside a task at the same time. */
+static void meet(struct worker *worker, size_t index) {
     (void)index;
-    atomic_fetch_or(&seats_seen, 1U << seat->index);
+    atomic_fetch_or(&workers_seen, 1U << worker->index);
     atomic_fetch_add(&arrived, 1);
-    while (atomic_load(&arrived) < 1 + HELPERS + GUESTS)
+    while (atomic_load(&arrived) < 1 + HELPERS + MUTATORS)
         sys_nap(100 * MICROSECOND);
 }
 
 static void run_meeting(void *unused) {
     (void)unused;
     workers_start_helpers();
-    workers_run(1 + HELPERS + GUESTS, meet);
+    workers_run(1 + HELPERS + MUTATORS, meet);
     workers_stop_helpers();
 }
 
-static void *be_a_guest(void *unused) {
+static void *be_a_mutator(void *unused) {
     for (;;) {
         unsigned ticket = workers_ticket();
         if (atomic_load(&finished))
@@ -65,32 +65,32 @@ static void *be_a_guest(void *unused) {
     }
 }
 
-static void lead_with_guests(void (*main)(void *), size_t count) {
-    pthread_t guests[count];
+static void lead_with_mutators(void (*main)(void *), size_t count) {
+    pthread_t mutators[count];
     atomic_store(&finished, false);
     for (size_t i = 0; i < count; i++)
-        cr_assert_eq(pthread_create(&guests[i], NULL, be_a_guest, NULL), 0);
+        cr_assert_eq(pthread_create(&mutators[i], NULL, be_a_mutator, NULL), 0);
     cr_assert_eq(workers_start_leader(main), 0);
     workers_join_leader();
     atomic_store(&finished, true);
     workers_wake();
     for (size_t i = 0; i < count; i++)
-        pthread_join(guests[i], NULL);
+        pthread_join(mutators[i], NULL);
 }
 
 Test(workers, each_task_runs_once_under_successive_leaders) {
     for (int leader = 0; leader < 5; leader++)
-        lead_with_guests(run_many_jobs, GUESTS + 1); /* one finds no seat */
+        lead_with_mutators(run_many_jobs, MUTATORS + 1); /* one finds no worker */
     cr_assert_gt(scanned, 0);
     cr_assert_eq(wrong, 0);
 }
 
-Test(workers, helpers_and_guests_all_take_part) {
-    lead_with_guests(run_meeting, GUESTS);
-    cr_assert_eq(atomic_load(&seats_seen), (1U << (1 + HELPERS + GUESTS)) - 1);
+Test(workers, helpers_and_mutators_all_take_part) {
+    lead_with_mutators(run_meeting, MUTATORS);
+    cr_assert_eq(atomic_load(&workers_seen), (1U << (1 + HELPERS + MUTATORS)) - 1);
 }
 
-Test(workers, a_guest_sleeps_unless_woken_since_its_ticket) {
+Test(workers, a_mutator_sleeps_unless_woken_since_its_ticket) {
     unsigned ticket = workers_ticket();
     cr_assert_not(workers_help(ticket, MILLISECOND));
     workers_wake();

@@ -73,7 +73,7 @@ static void stop_briefly(void *unused) {
 Test(world, a_thread_that_cannot_be_stopped_raises_a_doubt) {
     lead_with_spinner(stop_briefly, true);
     cr_assert_eq(stops, 0);
-    cr_assert(doubt_raised());
+    cr_assert(failure_is_raised());
 }
 
 Test(world, only_exiting_and_kernel_threads_are_excused) {

@@ -59,9 +59,9 @@ Test(report, json_that_is_cut_short_is_still_closed) {
 
 Test(report, failed_sweeps_warn_once) {
     cr_assert_str_empty(output_of(report_pending));
-    report_failed_sweep((struct doubt){"no luck", EPERM});
+    report_failed_sweep((struct failure){"no luck", EPERM});
     cr_assert(strstr(output_of(report_pending), "sweep failed: no luck (EPERM)"));
-    report_failed_sweep((struct doubt){"no luck", EPERM});
+    report_failed_sweep((struct failure){"no luck", EPERM});
     cr_assert_str_empty(output_of(report_pending));
 }
 

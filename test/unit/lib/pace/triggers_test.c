@@ -6,10 +6,10 @@
 #include <criterion/criterion.h>
 
 static struct options settings = {.threshold = 15, .max_threshold = 60, .min_quarantine = 2 * MIB};
-static struct pacing_input input = {.footprint = 1000 * MIB, .headroom = SIZE_MAX};
+static struct trigger_input input = {.footprint = 1000 * MIB, .headroom = SIZE_MAX};
 
 static size_t trigger(void) {
-    return pacing_next(&settings, &input).trigger;
+    return triggers_next(&settings, &input).trigger;
 }
 
 /* Where the trigger ends up if the program frees a MiB in each unit of time. */
@@ -51,23 +51,23 @@ Test(triggers, leaves_room_under_a_memory_limit_but_never_reaches_zero) {
 }
 
 Test(triggers, blocks_without_pages_may_pile_up_further) {
-    cr_assert_gt(pacing_next(&settings, &input).dropped_trigger, 4 * trigger());
+    cr_assert_gt(triggers_next(&settings, &input).dropped_trigger, 4 * trigger());
 }
 
 Test(triggers, purges_only_a_surplus) {
-    cr_assert_eq(pacing_surplus(0, 0), 0);
-    cr_assert_eq(pacing_surplus(MIB, 4 * MIB), 0);
-    cr_assert_gt(pacing_surplus(GIB, 4 * MIB), GIB / 2);
-    cr_assert_lt(pacing_surplus(GIB, 4 * MIB), GIB - 4 * MIB);
+    cr_assert_eq(triggers_purge_amount(0, 0), 0);
+    cr_assert_eq(triggers_purge_amount(MIB, 4 * MIB), 0);
+    cr_assert_gt(triggers_purge_amount(GIB, 4 * MIB), GIB / 2);
+    cr_assert_lt(triggers_purge_amount(GIB, 4 * MIB), GIB - 4 * MIB);
     for (int i = 0; i < 1000; i++) {
         size_t unused = fixture_random() >> 20;
-        cr_assert_leq(pacing_surplus(unused, fixture_random() >> 20), unused);
+        cr_assert_leq(triggers_purge_amount(unused, fixture_random() >> 20), unused);
     }
 }
 
 Test(triggers, a_larger_process_keeps_free_pages_for_longer) {
-    cr_assert_gt(pacing_purge_window(0), 0);
-    cr_assert_gt(pacing_purge_window(10 * GIB), 8 * pacing_purge_window(GIB));
+    cr_assert_gt(triggers_purge_window(0), 0);
+    cr_assert_gt(triggers_purge_window(10 * GIB), 8 * triggers_purge_window(GIB));
 }
 
 Test(triggers, partial_sweeps_lower_the_floor_unless_the_threshold_is_fixed) {
