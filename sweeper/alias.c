@@ -13,12 +13,12 @@ static struct region windows;
 static _Atomic uintptr_t sources[MAX_WORKERS];
 
 void alias_create(void) {
-    region_create(&windows, MAX_WORKERS * ALIAS_SIZE);
+    region_create(&windows, MAX_WORKERS * CHUNK_SIZE);
 }
 
 static struct range window_of(size_t worker) {
-    uintptr_t start = (uintptr_t)windows.base + worker * ALIAS_SIZE;
-    return (struct range){start, start + ALIAS_SIZE};
+    uintptr_t start = (uintptr_t)windows.base + worker * CHUNK_SIZE;
+    return (struct range){start, start + CHUNK_SIZE};
 }
 
 /* A userfaultfd of the program's would be told of it. */

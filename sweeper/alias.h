@@ -3,15 +3,14 @@
  * regions hide nothing. For any worker, unless a comment says otherwise. */
 #pragma once
 
+#include "sweeper/chunk.h"
 #include "sweeper/workers.h"
-
-/* No range may be larger. */
-#define ALIAS_SIZE (256 * KIB)
 
 /* For start-up. */
 void alias_create(void);
 
-/* Returns the address of the worker's one alias, or 0 if the kernel will not make it. */
+/* Returns the address of the worker's one alias, or 0 if the kernel will not make it. Here and
+ * below, the range is at most a chunk. */
 uintptr_t alias_open(const struct worker *worker, struct range range);
 void alias_close(const struct worker *worker);
 

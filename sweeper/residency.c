@@ -1,6 +1,7 @@
 #include "sweeper/residency.h"
 
-#include "sweeper/plan.h"
+#include "platform/region.h"
+#include "sweeper/chunk.h"
 #include "sweeper/shadow.h"
 
 #define SWEEPS_REMEMBERED 16

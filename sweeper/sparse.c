@@ -95,7 +95,7 @@ static bool scan_through_file(struct worker *worker, struct range range) {
 }
 
 static struct range piece_at(uintptr_t at, struct range range) {
-    return (struct range){at, min_size(at + ALIAS_SIZE, range.end)};
+    return (struct range){at, min_size(at + CHUNK_SIZE, range.end)};
 }
 
 /* In an alias that is registered for missing pages, the kernel's read of a hole fails. */
@@ -105,7 +105,7 @@ static bool scan_with_userfaultfd(struct worker *worker, struct range range) {
     bool works =
         faults >= 0 && SYS(ioctl, faults, UFFDIO_API, &(struct uffdio_api){.api = UFFD_API}) == 0;
     /* An unaligned pointer may lie across two pieces, so they overlap. */
-    size_t step = ALIAS_SIZE - (scan_is_unaligned() ? sys_page_size() : 0);
+    size_t step = CHUNK_SIZE - (scan_is_unaligned() ? sys_page_size() : 0);
     for (uintptr_t at = range.start; works && at < range.end; at += step) {
         size_t size = range_size(piece_at(at, range));
         uintptr_t alias = alias_open(worker, piece_at(at, range));
@@ -120,8 +120,8 @@ static bool scan_with_userfaultfd(struct worker *worker, struct range range) {
 }
 
 static void scan_run(void *worker, struct range run) {
-    for (uintptr_t at = run.start; at < run.end; at += ALIAS_SIZE)
-        alias_scan(worker, piece_at(at, run), at + ALIAS_SIZE >= run.end);
+    for (uintptr_t at = run.start; at < run.end; at += CHUNK_SIZE)
+        alias_scan(worker, piece_at(at, run), at + CHUNK_SIZE >= run.end);
 }
 
 /* Pages that are on their way back from swap count as resident, and reading them completes that. */

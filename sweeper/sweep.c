@@ -1,7 +1,5 @@
 #include "sweeper/sweep.h"
 
-#include "platform/file.h"
-#include "platform/sys.h"
 #include "sweeper/alias.h"
 #include "sweeper/epoll.h"
 #include "sweeper/failure.h"
@@ -14,6 +12,7 @@
 
 static struct plan plan;
 static const struct sweep_request *current;
+static struct sweep_result result;
 static bool rescanning;
 
 void sweep_create(size_t heap_capacity) {
@@ -76,89 +75,46 @@ static void scan_chunks(void) {
             scan_chunk(leader, i);
 }
 
-/* Scans what the last listing shows, and returns the bytes that the chunks came to. */
-static size_t scan_all(struct sweep_result *result) {
+void sweep_begin(const struct sweep_request *request) {
+    current = request;
+    result = (struct sweep_result){0};
+    plan.heap = request->heap;
+    plan.heap_count = request->heap_count;
+    plan.is_unused = request->is_unused;
     plan.when_full = scan_chunks;
+    workers_leader();
+    scan_copy(request->extra_roots, request->extra_roots_size, SCAN_FROM_REGISTERS);
+    /* The program's own userfaultfd would be told of reads of missing pages. */
+    residency_begin(tracking_avoids_userfaultfd());
+    pagemap_open(&plan.pagemap);
+}
+
+enum tracking sweep_track(enum tracking wanted) {
+    if (wanted == TRACKING_RESCAN || !plan_list_mappings(&plan))
+        return TRACKING_RESCAN;
+    return tracking_begin(wanted, &plan.pagemap, &plan.mappings);
+}
+
+size_t sweep_pass(enum pass pass) {
+    if (failure_is_raised() || !plan_list_mappings(&plan))
+        return 0;
+    rescanning = pass == PASS_WRITTEN;
+    plan.written_heap_only = pass == PASS_WRITTEN_HEAP;
     plan_make_chunks(&plan, rescanning);
     scan_chunks();
     epoll_scan();
-    size_t footprint = workers_take_scanned();
+    size_t read = workers_take_scanned();
+    result.footprint = rescanning ? result.footprint : read;
 
     /* A freed object was zeroed, but one that is still pointed to may have been written since. */
     while (shadow_has_marks() && !failure_is_raised())
         drain_marks();
-    result->scanned += footprint + workers_take_scanned();
-    return footprint;
+    read += workers_take_scanned();
+    result.scanned += read;
+    return read;
 }
 
-/* A fault and a second reading cost several times as much as one reading with every CPU's help. So
- * where that is over in a few milliseconds, tracking pays only if very few pages are written. */
-#define SHORT_PAUSE_FOOTPRINT (96 * MIB)
-#define FEW_WRITTEN 16 /* one page in this many */
-#define SWEEPS_PER_CHECK 16
-
-static unsigned untracked_left;
-
-static void review_tracking(const struct sweep_result *result) {
-    if (result->footprint > SHORT_PAUSE_FOOTPRINT)
-        untracked_left = 0;
-    else if (rescanning && result->scanned - result->footprint > result->footprint / FEW_WRITTEN)
-        untracked_left = SWEEPS_PER_CHECK - 1;
-}
-
-/* The process may have grown since the last sweep. */
-static bool is_still_small(void) {
-    uint64_t kib = 0;
-    return file_read_number("/proc/thread-self/status", "RssAnon:", 10, &kib) == 0 &&
-           kib * KIB <= 2 * SHORT_PAUSE_FOOTPRINT;
-}
-
-static void mark_strictly(struct sweep_result *result) {
-    result->untracked = current->may_skip_tracking && untracked_left && is_still_small();
-    untracked_left -= result->untracked;
-    enum tracking tracking = tracking_begin(result->untracked ? TRACKING_RESCAN : current->tracking,
-                                            &plan.pagemap, &plan.mappings);
-    /* Listed again, for what was mapped and written before tracking began. */
-    if (tracking != TRACKING_RESCAN && plan_list_mappings(&plan)) {
-        result->footprint = scan_all(result);
-        rescanning = true;
-    }
-    if (!failure_is_raised()) {
-        uint64_t start = sys_now();
-        if (world_stop(current->stop_timeout) && plan_list_mappings(&plan)) {
-            workers_invite_stopped(true);
-            size_t footprint = scan_all(result);
-            workers_invite_stopped(false);
-            result->footprint = rescanning ? result->footprint : footprint;
-        }
-        world_resume();
-        result->pause = sys_now() - start;
-        result->tracking = tracking;
-    }
-    tracking_end();
-    review_tracking(result);
-}
-
-struct sweep_result sweep_mark(const struct sweep_request *request) {
-    struct sweep_result result = {0};
-    current = request;
-    rescanning = false;
-    plan.heap = request->heap;
-    plan.heap_count = request->heap_count;
-    plan.is_unused = request->is_unused;
-    plan.written_heap_only = request->written_heap_only;
-    workers_leader();
-    scan_copy(request->extra_roots, request->extra_roots_size, SCAN_FROM_REGISTERS);
-
-    /* The program's own userfaultfd would be told of reads of missing pages. */
-    residency_begin(tracking_avoids_userfaultfd());
-    pagemap_open(&plan.pagemap);
-    if (plan_list_mappings(&plan)) {
-        if (request->strict && !request->alone)
-            mark_strictly(&result);
-        else
-            result.footprint = scan_all(&result);
-    }
+struct sweep_result sweep_end(void) {
     pagemap_close(&plan.pagemap);
     reader_close();
     return result;

@@ -21,27 +21,33 @@ struct sweep_request {
     const void *extra_roots; /* memory in a region that is to be scanned too */
     size_t extra_roots_size;
 
-    bool written_heap_only; /* since tracking_protect */
-    bool strict;
-    bool alone; /* the leader is the program's only thread, so the world stands still as it is */
-    enum tracking tracking;
-    bool may_skip_tracking; /* where scanning everything in the pause has proved cheaper */
-    uint64_t stop_timeout;  /* nanoseconds */
+    bool alone; /* the leader is the program's only thread */
 };
 
 struct sweep_result {
-    size_t scanned;         /* bytes, in all */
-    size_t footprint;       /* bytes, not counting rescans and pinned candidates */
-    enum tracking tracking; /* TRACKING_AUTO if the world was not stopped */
-    bool untracked;         /* by choice */
-    uint64_t pause;         /* nanoseconds */
+    size_t scanned;   /* bytes, in all */
+    size_t footprint; /* bytes, not counting rescans and pinned candidates */
+};
+
+enum pass {
+    PASS_WHOLE,
+    PASS_WRITTEN_HEAP, /* of the heap, only the pages written since tracking_protect */
+    PASS_WRITTEN,      /* again, where sweep_track has seen writes */
 };
 
 /* For start-up. */
 void sweep_create(size_t heap_capacity);
 
-/* The answer holds only if no failure has been raised when this returns. */
-struct sweep_result sweep_mark(const struct sweep_request *request);
+/* A sweep is one pass or more between these two. The request must stay where it is. The answer
+ * holds only if no failure has been raised by the end. */
+void sweep_begin(const struct sweep_request *request);
+struct sweep_result sweep_end(void);
+
+/* Scans the process, and then the candidates that it points to. Returns the bytes read. */
+size_t sweep_pass(enum pass pass);
+
+/* As tracking_begin, for all private memory. */
+enum tracking sweep_track(enum tracking wanted);
 
 /* For the child of a fork. */
 void sweep_forget(void);

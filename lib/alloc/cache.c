@@ -1,8 +1,10 @@
 #include "lib/alloc/cache.h"
 
+#include "lib/heap/readers.h"
+#include "lib/heap/tags.h"
 #include "lib/pace/pacer.h"
-#include "lib/sweep/heap_scan.h"
 #include "lib/sweep/leader.h"
+#include "lib/sweep/throttle.h"
 #include "platform/cpu.h"
 
 #include <jemalloc/jemalloc_layer.h>
@@ -124,8 +126,8 @@ void *cache_refill(unsigned class_index) {
     else if (cache.counts_each)
         withhold(class_index);
     cache_count_allocated(bin->size);
-    if (is_new && pacer_watches_growth())
-        leader_note_growth(content);
+    if (is_new)
+        cache_note_growth(content);
     return object;
 }
 
@@ -155,14 +157,14 @@ void cache_settle(void) {
     cache.batch = min_size(max_size(2 * cache.batch, FIRST_BATCH), limit);
     cache.granted = cache.counts_each ? 0 : cache.batch;
     cache.credit = (ptrdiff_t)cache.granted;
-    leader_keep_pace();
+    throttle_keep_pace();
 }
 
 /* A running sweep may have passed the program's pointer before it was stored, and not yet ours. */
 void cache_drop_moved(void) {
     if (!atomic_load_explicit(&cache.moved, memory_order_relaxed))
         return;
-    heap_scan_moved((const void *)&cache.moved, sizeof cache.moved);
+    readers_mark_moved((const void *)&cache.moved, sizeof cache.moved);
     atomic_store(&cache.moved, 0);
 }
 
@@ -170,4 +172,16 @@ void cache_hold_moved(uintptr_t block) {
     open_cache();
     cache_drop_moved();
     atomic_store(&cache.moved, block);
+}
+
+bool cache_sweep(enum reclaim reclaim) {
+    cache_flush_count();
+    cache_drop_moved();
+    pacer_count_freed(tags_retire(true), 0);
+    return leader_sweep(reclaim);
+}
+
+void cache_note_growth(size_t size) {
+    if (pacer_watches_growth() && pacer_count_growth(size))
+        cache_sweep(RECLAIM_PAGES);
 }

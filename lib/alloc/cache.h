@@ -2,7 +2,8 @@
  * bytes that it has freed. Workers have no thread-local data and must not come here. */
 #pragma once
 
-#include "lib/heap/slab.h"
+#include "lib/heap/state.h"
+#include "lib/sweep/cycle.h"
 
 /* Up to 64 neighbours in a slab. It holds an offset, because a pointer would pin an object. */
 struct bin {
@@ -52,6 +53,12 @@ void cache_flush_count(void);
 /* The same, and then starts or helps a sweep if one is due. */
 void cache_settle(void);
 
+/* Sweeps all that the thread has freed so far, and returns whether that sweep succeeded. */
+bool cache_sweep(enum reclaim reclaim);
+
+/* After taking memory from jemalloc: near a cgroup's limit, sweeps before the program goes on. */
+void cache_note_growth(size_t size);
+
 /* For realloc under concurrent transitive marking, before it fills the new block. Until the caller
  * has stored the new address, nothing in memory leads there, so this keeps it where sweeps look.
  * The address is taken to be stored once the thread moves another block, waits for a sweep or
@@ -64,8 +71,7 @@ static inline void *cache_take(struct bin *bin) {
     size_t index = (size_t)__builtin_ctzll(bin->free);
     bin->free &= bin->free - 1;
     void *object = (void *)(heap.base + bin->offset + index * bin->size);
-    /* Relaxed: the object holds nothing that a sweep could miss until after this store. */
-    atomic_store_explicit(&bin->states[index], SLOT_LIVE, memory_order_relaxed);
+    state_hand_out(&bin->states[index]);
     return object;
 }
 

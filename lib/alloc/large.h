@@ -1,68 +1,16 @@
-/* Large blocks, which have whole pages to themselves. A block starts somewhere in its first page
- * and has one page more than its size, so a pointer just past its end is still inside.
- *
- * The page entries of a block:
- *   bits 8-19   flags
- *   bits 20-31  first page: where in it the block starts; second page: more flags
- *   bits 32-63  first page: the number of pages; others: the distance from the first */
+/* Allocates, grows and frees large blocks. For the program's threads. */
 #pragma once
 
-#include "lib/heap/heap.h"
+#include "lib/heap/block.h"
 
-#define LARGE_MIN (16 * KIB)
-
-enum large_flag {
-    LARGE_HEAD = 1 << 8,
-    LARGE_TAIL = 1 << 9,
-    LARGE_FREED = 1 << 10,       /* free has begun */
-    LARGE_QUARANTINED = 1 << 11, /* free has ended: from here on only sweeps change the entry */
-    LARGE_CANDIDATE = 1 << 12,
-    LARGE_PINNED = 1 << 13,  /* a sweep has seen a pointer to it */
-    LARGE_DROPPED = 1 << 14, /* its pages were given back */
-    LARGE_SEALED = 1 << 15,  /* access faults, by one of the three means below */
-    LARGE_GUARDED = 1 << 16,
-    LARGE_PROTECTED = 1 << 17,
-    LARGE_UNMAPPED = 1 << 18,
-    LARGE_REPORTED = 1 << 19, /* a write to it has been reported */
-    /* On the second page, whose entry only sweeps change. */
-    LARGE_OLD = 1 << 20,       /* see ages.h */
-    LARGE_LINGERING = 1 << 21, /* a sweep has left it in quarantine */
-};
-
-/* For the program's threads. Returns NULL if jemalloc has no memory. */
+/* Returns NULL if jemalloc has no memory. */
 void *large_allocate(size_t size, size_t alignment, bool zero);
 
 /* The usable size that such a request would get, or 0 if no heap could meet it. */
 size_t large_round_up(size_t size, size_t alignment);
 
-/* For the program's threads. Refuses a live object that is not a large block. */
+/* Refuses a live object that is not a large block. */
 bool large_grow_in_place(void *block, size_t size, bool zero);
 
 /* Puts the block in quarantine. Returns false if another thread has freed it meanwhile. */
-bool large_free(size_t page, page_entry entry);
-
-/* For sweeps: hands a quarantined block back to jemalloc, unless it cannot be made accessible. */
-bool large_release(size_t page, page_entry entry);
-
-/* For sweeps: gives back the pages of a quarantined block that still has them. */
-void large_give_back(size_t page, page_entry entry);
-
-/* Whether so many blocks are sealed that more of them may have to stay accessible. */
-bool large_is_short_of_seals(void);
-
-static inline size_t large_page_count(page_entry head) {
-    return head >> 32;
-}
-
-static inline size_t large_size(page_entry head) {
-    return (large_page_count(head) - 1) * PAGE;
-}
-
-static inline size_t large_start_in_page(page_entry head) {
-    return head >> 20 & (PAGE - 1);
-}
-
-/* The first page of the block that this page belongs to. */
-static inline size_t large_head_page(size_t page, page_entry entry) {
-    return entry & LARGE_TAIL ? page - (entry >> 32) : page;
-}
+bool large_free(size_t page, page_entry head);

@@ -1,12 +1,10 @@
 #include "lib/alloc/quarantine.h"
 
 #include "lib/alloc/bulk.h"
-#include "lib/entry/bypass.h"
-#include "lib/diagnose/misuse.h"
-#include "lib/diagnose/scratch.h"
-#include "lib/entry/startup.h"
-#include "lib/heap/tags.h"
+#include "lib/alloc/large.h"
 #include "lib/base/watch.h"
+#include "lib/heap/tags.h"
+#include "lib/sweep/leader.h"
 
 static bool starts_live_object(const void *pointer, const struct object *object) {
     return object->is_live && object->start == tags_strip(pointer) &&
@@ -24,24 +22,21 @@ static bool free_object(const struct object *object) {
     if (atomic_load_explicit(&cache.moved, memory_order_relaxed) == object->start)
         atomic_store(&cache.moved, 0);
     enum tags_fate fate = tags_are_on() ? tags_advance(object) : TAGS_SPENT;
-    if (fate == TAGS_KEPT)
+    if (fate == TAGS_POOL_GREW && options.background)
+        leader_request(false);
+    if (fate == TAGS_KEPT || fate == TAGS_POOL_GREW)
         cache.deallocated += align_up(object->size, GRANULE);
     if (fate != TAGS_SPENT)
-        return fate == TAGS_KEPT;
+        return fate != TAGS_STALE;
     if (!object->state)
         return large_free(object_page(object), object->entry);
     quarantine_free_bulky((void *)object->start, object->size + 1, object->state);
     return true;
 }
 
-void quarantine_free_other(void *pointer, const char *operation) {
+bool quarantine_free_other(void *pointer) {
     struct object object = object_containing(tags_strip(pointer));
-    if ((starts_live_object(pointer, &object) && free_object(&object)) || scratch_size(pointer))
-        return;
-    if (!startup_ensure() && bypass_is_on)
-        bypass_free(pointer);
-    else
-        misuse_free(operation, pointer);
+    return starts_live_object(pointer, &object) && free_object(&object);
 }
 
 void quarantine_free_bulky(void *object, size_t size, slot *state) {

@@ -11,8 +11,10 @@
 
 /* The slow paths of the functions below. */
 size_t quarantine_other_size(const void *pointer);
-void quarantine_free_other(void *pointer, const char *operation);
 void quarantine_free_bulky(void *object, size_t size, slot *state);
+
+/* Frees what the fast path has refused. Returns false if it is not a live object. */
+bool quarantine_free_other(void *pointer);
 
 /* The usable size of the live object that starts at `pointer`, or 0. */
 static inline size_t quarantine_live_size(const void *pointer) {
@@ -36,25 +38,25 @@ static inline void quarantine_zero(char *object, size_t size) {
     }
 }
 
-/* Release: a sweep that sees the state may hand the object on, so the zeroing must be over. */
 static inline void quarantine_publish(slot *state, size_t size) {
-    atomic_store_explicit(state, SLOT_QUARANTINED, memory_order_release);
+    state_quarantine(state);
     cache_count_freed(size);
 }
 
-static inline void quarantine_free(void *pointer, const char *operation) {
+/* The fast path. Returns false, having done nothing, unless this is a plain, live, small object. */
+static inline bool quarantine_free_small(void *pointer) {
     size_t offset = heap_offset(pointer);
     page_entry entry = heap_entry_at(offset);
     slot *state = slab_find_live(entry, offset);
     size_t size = slab_class(entry)->size;
-    if (UNLIKELY(!state)) {
-        if (pointer)
-            quarantine_free_other(pointer, operation);
-    } else if (size > INLINE_ZERO_LIMIT) {
+    if (UNLIKELY(!state))
+        return false;
+    if (size > INLINE_ZERO_LIMIT) {
         quarantine_free_bulky(pointer, size, state);
     } else {
         if (STUDY_ALLOWS(zero))
             quarantine_zero(pointer, size);
         quarantine_publish(state, size);
     }
+    return true;
 }

@@ -4,15 +4,14 @@
 #include "lib/base/stats.h"
 #include "lib/heap/tags.h"
 #include "lib/pace/pacer.h"
-#include "lib/sweep/leader.h"
 
 /* Some programs trim all the time, so it takes a fair amount in quarantine to cause a sweep. */
 bool trim_heap(void) {
     uint64_t purged = stats_get(STAT_bytes_purged);
-    tags_retire(true);
+    pacer_count_freed(tags_retire(true), 0);
     cache_flush_count();
     if (pacer_unswept() >= min_size(pacer_trigger() / 16, 4 * MIB) || pacer_is_sweeping())
-        leader_sweep(RECLAIM_PAGES);
+        cache_sweep(RECLAIM_PAGES);
     else
         cycle_purge();
     return stats_get(STAT_bytes_purged) != purged;

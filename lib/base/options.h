@@ -8,7 +8,7 @@
 
 enum mode { MODE_CONCURRENT, MODE_STRICT };
 enum log_format { LOG_TEXT, LOG_JSON };
-enum marking { MARKING_LINEAR, MARKING_TRANSITIVE };
+enum marking_kind { MARKING_LINEAR, MARKING_TRANSITIVE };
 enum tags { TAGS_OFF, TAGS_SYNC, TAGS_ASYNC };
 enum on_error { ON_ERROR_REPORT, ON_ERROR_ABORT, ON_ERROR_IGNORE };
 extern HIDDEN const char *const mode_names[], *const marking_names[], *const tags_names[];

@@ -1,16 +1,8 @@
 #include "lib/base/stats.h"
 
-#include "lib/base/log.h"
-#include "lib/base/options.h"
-#include "lib/base/report.h"
-#include "platform/file.h"
-#include "platform/lock.h"
-#include "platform/sys.h"
+#include "platform/range.h"
 
-#include <fcntl.h>
 #include <string.h>
-
-#define FORMAT_VERSION 1
 
 #define FACT(name) {#name, ""},
 #define COUNTER(name) {#name, false, 0},
@@ -23,8 +15,6 @@ static struct {
 } status __attribute__((used)) = {{STATUS_MAGIC, &status, FACT_COUNT, STAT_COUNT},
                                   {EACH_FACT(FACT)},
                                   {EACH_STAT(COUNTER, GAUGE)}};
-
-static struct lock writing; /* guards the buffers, which are too large for a coroutine's stack */
 
 uint64_t stats_add(enum stat_id id, uint64_t amount) {
     return atomic_fetch_add_explicit(&status.numbers[id].value, amount, memory_order_relaxed) +
@@ -57,38 +47,12 @@ const char *stats_fact(enum fact_id id) {
     return status.facts[id].value;
 }
 
-static void add_json(struct text *json) {
-    text_add(json, "{\n  \"format\": \"minesweeper-stats\",\n  \"version\": %d,\n  \"pid\": %d",
-             FORMAT_VERSION, (int)SYS(getpid));
-    for (enum fact_id id = 0; id < FACT_COUNT; id++) {
-        text_add(json, ",\n  \"%s\": ", status.facts[id].name);
-        text_add_json(json, stats_fact(id));
-    }
-    for (enum stat_id id = 0; id < STAT_COUNT; id++)
-        text_add(json, ",\n  \"%s\": %zu", status.numbers[id].name, (size_t)stats_get(id));
-    text_add(json, "\n}\n");
+const char *stats_name(enum stat_id id) {
+    return status.numbers[id].name;
 }
 
-void stats_write(void) {
-    static char path_buffer[PATH_MAX + 1], json_buffer[4096];
-    if (!options.stats[0] || !lock_try(&writing))
-        return;
-    struct text path = text_start(path_buffer, sizeof path_buffer);
-    struct text json = text_start(json_buffer, sizeof json_buffer);
-    log_expand_path(&path, options.stats);
-    add_json(&json);
-
-    /* /dev/stderr may lead to a log, which opening it anew would truncate. */
-    bool is_stream = !strncmp(path.data, "/dev/std", 8);
-    long file =
-        file_open(AT_FDCWD, path.data,
-                  O_WRONLY | O_CREAT | O_NOCTTY | O_NONBLOCK | (is_stream ? O_APPEND : O_TRUNC));
-    long result = file < 0 ? file : file_write((int)file, json.data, json.length);
-    file_close(file);
-    if (result < 0)
-        report_line("cannot write statistics to %.*s: %s", 256, path.data,
-                    strerrordesc_np((int)-result));
-    lock_release(&writing);
+const char *stats_fact_name(enum fact_id id) {
+    return status.facts[id].name;
 }
 
 void stats_forget(void) {
@@ -96,5 +60,4 @@ void stats_forget(void) {
         stats_set(id, 0);
     stats_note(FACT_held_back, "");
     stats_note(FACT_last_failure, "");
-    lock_reset(&writing);
 }

@@ -38,8 +38,8 @@ enum stat_id stats_find(const char *name);
 void stats_note(enum fact_id id, const char *value);
 const char *stats_fact(enum fact_id id);
 
-/* Writes the file that the stats option names, if any. For the end of the process. */
-void stats_write(void);
+const char *stats_name(enum stat_id id);
+const char *stats_fact_name(enum fact_id id);
 
 /* For the child of a fork. */
 void stats_forget(void);

@@ -1,7 +1,5 @@
 #include "lib/base/watch.h"
 
-#include "lib/heap/slab.h"
-
 #define MAX_WATCHERS 6
 
 struct watching watching;
@@ -22,14 +20,12 @@ void watch_add(const struct watcher *watcher) {
     watching.releases |= watcher->releasing != NULL;
 }
 
-void watch_allocated(void *object, uintptr_t caller) {
+bool watch_allocated(void *object, uintptr_t caller) {
     bool watched = false;
     EACH_WATCHER_WITH(allocated) {
         watched |= (*each)->allocated(object, caller);
     }
-    slot *state = slab_find_live(heap_entry_at(heap_offset(object)), heap_offset(object));
-    if (watched && state)
-        atomic_store_explicit(state, SLOT_WATCHED, memory_order_relaxed);
+    return watched;
 }
 
 void watch_freed(void *object) {

@@ -36,8 +36,8 @@ extern HIDDEN struct watching watching;
 /* For start-up, before the size classes are made. The watcher must not move. */
 void watch_add(const struct watcher *watcher);
 
-/* Each of these calls that member of every watcher. */
-void watch_allocated(void *object, uintptr_t caller);
+/* Each of these calls that member of every watcher. The first returns whether any said true. */
+bool watch_allocated(void *object, uintptr_t caller);
 void watch_freed(void *object);
 void watch_report(void);
 void watch_releasing(uintptr_t first, size_t size, uint64_t objects, bool zeroed);

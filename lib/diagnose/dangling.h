@@ -4,26 +4,5 @@
  * reports, and until it has, sweeps collect no more. */
 #pragma once
 
-#include "lib/diagnose/history.h"
-#include "lib/diagnose/threads.h"
-
-/* A word that points to an object which has now been pinned for `dangling_sweeps` sweeps. */
-struct sighting {
-    uintptr_t holder; /* the word's address, or one of enum scan_source */
-    uintptr_t object;
-    size_t usable_size, offset;
-    struct origin origin;
-    uint16_t previous; /* 1 + the index of the sighting of this object before it, or 0 */
-    bool is_reported;
-
-    /* The heap object around the holder, if there is one. */
-    uintptr_t container;
-    size_t container_size;
-    stack_id container_allocated;
-    bool container_is_freed;
-
-    struct thread_place thread;
-};
-
 /* For start-up, after history_start. */
 void dangling_start(void);

@@ -5,9 +5,11 @@
 #include "lib/base/report.h"
 #include "lib/diagnose/dangling.h"
 #include "lib/diagnose/describe.h"
+#include "lib/diagnose/fault.h"
 #include "lib/diagnose/side_stack.h"
+#include "lib/diagnose/threads.h"
 #include "lib/diagnose/writes.h"
-#include "lib/sweep/leader.h"
+#include "lib/heap/tags.h"
 
 int __cxa_thread_atexit_impl(void (*function)(void *), void *argument, void *library);
 extern HIDDEN void *__dso_handle;
@@ -15,6 +17,8 @@ extern HIDDEN void *__dso_handle;
 /* A write is reported with the history that the release then erases, so the order matters. */
 void diagnose_start(void) {
     side_stack_create();
+    if (tags_are_on())
+        fault_start();
     if (options.check_writes)
         writes_start();
     if (options.backtraces)
@@ -27,9 +31,8 @@ void diagnose_start(void) {
 static void sweep_at_exit(void *unused) {
     (void)unused;
     threads_note();
-    cache_flush_count();
     for (size_t i = 0; i < (options.dangling ? options.dangling_sweeps : 1); i++)
-        leader_sweep(RECLAIM_UNUSED);
+        cache_sweep(RECLAIM_UNUSED);
 }
 
 static void load_unwinder(struct text *unused, void *also_unused) {

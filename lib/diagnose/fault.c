@@ -1,7 +1,7 @@
 #include "lib/diagnose/fault.h"
 
+#include "lib/base/stats_file.h"
 #include "lib/diagnose/misuse.h"
-#include "lib/base/stats.h"
 #include "lib/heap/tags.h"
 #include "platform/cpu.h"
 #include "platform/text.h"
@@ -39,7 +39,7 @@ static void on_fault(int number, siginfo_t *info, void *context) {
     const char *kind = explain(info, &message);
     if (kind) {
         misuse_access(kind, buffer, (uintptr_t)info->si_addr, cpu_interrupted_code(context));
-        stats_write();
+        stats_file_write();
     }
     /* An instruction that faulted does so again when this returns. */
     sigaction(number, &previous, NULL);

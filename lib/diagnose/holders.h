@@ -2,8 +2,27 @@
  */
 #pragma once
 
-#include "lib/diagnose/dangling.h"
+#include "lib/diagnose/history.h"
+#include "lib/diagnose/threads.h"
 #include "platform/text.h"
+
+/* A word that points to an object which has now been pinned for `dangling_sweeps` sweeps. */
+struct sighting {
+    uintptr_t holder; /* the word's address, or one of enum scan_source */
+    uintptr_t object;
+    size_t usable_size, offset;
+    struct origin origin;
+    uint16_t previous; /* 1 + the index of the sighting of this object before it, or 0 */
+    bool is_reported;
+
+    /* The heap object around the holder, if there is one. */
+    uintptr_t container;
+    size_t container_size;
+    stack_id container_allocated;
+    bool container_is_freed;
+
+    struct thread_place thread;
+};
 
 /* For describe_run, one thread at a time. It leaves out what earlier reports have said. */
 void holders_report(struct text *report, struct sighting *sightings, size_t count);

@@ -1,9 +1,10 @@
 #include "lib/diagnose/misuse.h"
 
-#include "lib/diagnose/describe.h"
 #include "lib/base/options.h"
 #include "lib/base/report.h"
 #include "lib/base/stats.h"
+#include "lib/base/stats_file.h"
+#include "lib/diagnose/describe.h"
 #include "lib/heap/tags.h"
 #include "platform/cpu.h"
 
@@ -55,7 +56,7 @@ static void note_bad_pointer(const char *operation, uintptr_t address, uint64_t 
 }
 
 void misuse_abort(void) {
-    stats_write();
+    stats_file_write();
     abort();
 }
 

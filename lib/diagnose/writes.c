@@ -1,13 +1,13 @@
 #include "lib/diagnose/writes.h"
 
-#include "lib/sweep/candidates.h"
-#include "lib/diagnose/describe.h"
-#include "lib/diagnose/misuse.h"
 #include "lib/base/options.h"
 #include "lib/base/report.h"
 #include "lib/base/stats.h"
 #include "lib/base/watch.h"
-#include "platform/cpu.h"
+#include "lib/diagnose/describe.h"
+#include "lib/diagnose/misuse.h"
+#include "lib/heap/state.h"
+#include "lib/sweep/candidates.h"
 
 #define MAX_REPORTS 20
 
@@ -22,14 +22,8 @@ static atomic_bool any_due;
 static void examine(uintptr_t address) {
     struct object object = object_containing(address);
     struct range written = object_extent(&object);
-    bool reported = object.state ? atomic_load(object.state) == SLOT_REPORTED
-                                 : (object.entry & LARGE_REPORTED) != 0;
-    if (reported || heap_any_altered(written) || heap_is_zero(written))
+    if (heap_any_altered(written) || heap_is_zero(written) || !state_note_reported(&object))
         return;
-    if (object.state)
-        atomic_store(object.state, SLOT_REPORTED);
-    else
-        heap_set_entry(object_page(&object), object.entry | LARGE_REPORTED);
     uint64_t number = stats_add(STAT_writes_after_free, 1);
     if (number > MAX_REPORTS || options.on_error == ON_ERROR_IGNORE)
         return;
@@ -61,7 +55,7 @@ static size_t examine_pinned(size_t page, page_entry entry) {
     if (!is_slab(entry) && (entry & LARGE_PINNED) && !(entry & (LARGE_SEALED | LARGE_DROPPED)))
         examine(start);
     for (size_t group = 0; group < slab_class(entry)->groups; group++)
-        for (uint64_t left = cpu_gather_bit(slab_states(entry) + 64 * group, PINNED_BIT);
+        for (uint64_t left = slab_objects_with(entry, group, PINNED_BIT);
              left && heap_entry(page) == entry; left &= left - 1)
             examine(start + (64 * group + (size_t)__builtin_ctzll(left)) * slab_class(entry)->size);
     return 0;

@@ -8,7 +8,6 @@
 #include "lib/diagnose/threads.h"
 #include "lib/entry/startup.h"
 #include "lib/heap/object.h"
-#include "lib/sweep/leader.h"
 #include "platform/cpu.h"
 #include "sweeper/exclusions.h"
 
@@ -22,8 +21,7 @@ int minesweeper_sweep(void) {
     if (!startup_ensure())
         return -1;
     threads_note();
-    cache_flush_count();
-    return leader_sweep(RECLAIM_UNUSED) ? 0 : -1;
+    return cache_sweep(RECLAIM_UNUSED) ? 0 : -1;
 }
 
 int minesweeper_stat(const char *name, uint64_t *value) {

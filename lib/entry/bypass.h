@@ -2,7 +2,7 @@
  * allocator that the program would have had without us. For the program's threads. */
 #pragma once
 
-#include "lib/entry/startup.h"
+#include "platform/range.h"
 
 extern HIDDEN bool bypass_is_on;
 
@@ -16,11 +16,3 @@ size_t bypass_size(const void *pointer);
 
 /* The other allocator's function of this name, or NULL if it has none. *known keeps the answer. */
 void *bypass_find(const char *name, void *_Atomic *known);
-
-/* Starts an entry point that the other allocator should serve if it can. */
-#define RETURN_IF_BYPASSED(name, ...)                                                              \
-    do {                                                                                           \
-        static void *_Atomic known;                                                                \
-        if (UNLIKELY(!startup_ensure()) && bypass_find(#name, &known))                             \
-            return ((__typeof__(&(name)))atomic_load(&known))(__VA_ARGS__);                        \
-    } while (0)

@@ -1,11 +1,11 @@
 /* glibc's functions that free. The page map knows each object's size better than the caller. */
 #include "lib/entry/export.h"
-#include "lib/alloc/quarantine.h"
+#include "lib/entry/serve.h"
 
 #include <stdlib.h>
 
 EXPORT void free(void *pointer) {
-    quarantine_free(pointer, "free");
+    serve_free(pointer, "free");
 }
 
 ALIAS(__libc_free, free);

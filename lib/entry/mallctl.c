@@ -1,10 +1,8 @@
 /* jemalloc's controls. Those about purging and the calling thread are answered here, since jemalloc
  * knows neither the quarantine nor our thread cache. */
-#include "lib/entry/bypass.h"
-#include "lib/alloc/cache.h"
-#include "lib/entry/export.h"
-#include "lib/entry/startup.h"
 #include "lib/alloc/trim.h"
+#include "lib/entry/export.h"
+#include "lib/entry/serve.h"
 
 #include <errno.h>
 #include <jemalloc/jemalloc.h>

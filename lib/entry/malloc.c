@@ -1,8 +1,7 @@
 /* glibc's functions that allocate, with its behaviour in the corners. */
-#include "lib/alloc/allocate.h"
 #include "lib/alloc/bulk.h"
 #include "lib/entry/export.h"
-#include "lib/alloc/quarantine.h"
+#include "lib/entry/serve.h"
 #include "platform/sys.h"
 
 #include <gnu/libc-version.h>
@@ -19,7 +18,7 @@ static bool is_power_of_two(size_t value) {
 }
 
 EXPORT void *malloc(size_t size) {
-    return allocate(size);
+    return serve_malloc(size);
 }
 
 /* Freed memory is zero already, unless a dangling pointer wrote to it. */
@@ -28,17 +27,16 @@ EXPORT void *calloc(size_t count, size_t each) {
     if (__builtin_mul_overflow(count, each, &size))
         return fail(ENOMEM);
     struct bin *bin = cache_ready_bin(size);
-    return LIKELY(bin) ? bulk_set(cache_take(bin), 0, bin->size)
-                       : allocate_any(size, GRANULE, true);
+    return LIKELY(bin) ? bulk_set(cache_take(bin), 0, bin->size) : serve_any(size, GRANULE, true);
 }
 
 static void *reallocate(void *pointer, size_t size) {
     if (!pointer)
-        return allocate(size);
+        return serve_malloc(size);
     if (size)
-        return allocate_resize(pointer, size, GRANULE, false, "realloc");
-    allocate_checked_size(pointer, "realloc");
-    quarantine_free(pointer, "realloc");
+        return serve_resize(pointer, size, GRANULE, false, "realloc");
+    serve_checked_size(pointer, "realloc");
+    serve_free(pointer, "realloc");
     return NULL;
 }
 
@@ -58,7 +56,7 @@ static void *allocate_aligned(size_t alignment, size_t size) {
     size_t rounded = GRANULE;
     while (rounded < alignment)
         rounded *= 2;
-    return allocate_any(size, rounded, false);
+    return serve_any(size, rounded, false);
 }
 
 EXPORT void *memalign(size_t alignment, size_t size) {
@@ -91,7 +89,7 @@ EXPORT void *pvalloc(size_t size) {
 }
 
 EXPORT size_t malloc_usable_size(void *pointer) {
-    return allocate_usable_size(pointer);
+    return serve_usable_size(pointer);
 }
 
 /* Programs that define malloc, to count calls for instance, reach the real one by these names. */

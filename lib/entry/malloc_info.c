@@ -1,8 +1,7 @@
 /* glibc's functions that tune or describe the heap. Quarantined memory counts as in use. */
-#include "lib/entry/bypass.h"
-#include "lib/entry/export.h"
-#include "lib/entry/startup.h"
 #include "lib/alloc/trim.h"
+#include "lib/entry/export.h"
+#include "lib/entry/serve.h"
 
 #include <errno.h>
 #include <jemalloc/jemalloc.h>

@@ -4,6 +4,7 @@
 #include "lib/base/report.h"
 #include "lib/base/settings.h"
 #include "lib/base/stats.h"
+#include "lib/base/stats_file.h"
 #include "lib/base/watch.h"
 #include "lib/diagnose/checks.h"
 #include "lib/diagnose/diagnose.h"
@@ -14,7 +15,6 @@
 #include "lib/pace/pacer.h"
 #include "lib/sweep/leader.h"
 #include "lib/sweep/transitive.h"
-#include "lib/wrap/next.h"
 #include "platform/limits.h"
 #include "platform/sandbox.h"
 #include "platform/scheduling.h"
@@ -95,13 +95,14 @@ static bool start(void) {
     stats_note(FACT_mode, mode_names[options.mode]);
     stats_note(FACT_marking, marking_names[options.marking]);
 
-    heap_create();
+    tags_start();
+    heap_create(tags_are_on() ? CPU_PROT_TAGGED : 0);
     sweep_create(HEAP_CAPACITY);
     pacer_create();
     leader_create();
     cache_create();
     transitive_start();
-    tags_start();
+    tags_create_table();
     diagnose_start();
     checks_start();
     pthread_atfork(lock_inner, unlock_inner, unlock_inner);
@@ -158,7 +159,6 @@ static void check_who_allocates(void) {
 
 __attribute__((constructor)) static void on_load(void) {
     int saved_errno = errno;
-    next_resolve_all();
     bool started = startup_ensure();
     /* A copy, since servers write their status over their name. */
     stats_note(FACT_program, program_invocation_short_name);
@@ -176,5 +176,5 @@ __attribute__((destructor)) static void on_exit_process(void) {
     cache_flush_count();
     report_pending();
     watch_report();
-    stats_write();
+    stats_file_write();
 }

@@ -2,11 +2,11 @@
  * the leader and its workers. */
 #pragma once
 
-#include "lib/alloc/large.h"
+#include "lib/heap/block.h"
 #include "lib/heap/slab.h"
 
-/* For the leader, between sweeps. */
-void ages_make_all_old(void);
+/* For a walk of the heap, between sweeps. */
+size_t ages_make_old(size_t page, page_entry entry);
 
 /* Relaxed, here and below: jobs order one step of a sweep after another. */
 static inline uint64_t ages_old_objects(page_entry entry, size_t group) {

@@ -1,7 +1,6 @@
 #include "lib/heap/heap.h"
 
 #include "lib/base/stats.h"
-#include "lib/heap/tags.h"
 #include "platform/region.h"
 #include "platform/sys.h"
 
@@ -16,6 +15,7 @@ struct heap heap;
 struct lock heap_lock;
 
 static struct region page_map, altered_pages;
+static int extra_protection;
 
 /* The mapped parts of the heap, as offsets, in order. There is one unless another mapping was in
  * the way or address space was given back. */
@@ -32,13 +32,18 @@ static uintptr_t choose_base(void) {
     return 0x408010000000 + (random & 0x0f3f7fe00000);
 }
 
-void heap_create(void) {
+void heap_create(int protection) {
+    extra_protection = protection;
     heap.base = choose_base();
     region_set_top(heap.base);
     region_create(&page_map, HEAP_CAPACITY / PAGE * sizeof(page_entry));
     region_create(&altered_pages, HEAP_CAPACITY / PAGE);
-    heap.pages = (_Atomic page_entry *)page_map.base;
+    heap.pages = (const _Atomic page_entry *)page_map.base;
     shadow_create(heap.base, HEAP_CAPACITY);
+}
+
+static bool protect_fresh(struct range pages) {
+    return !extra_protection || sys_protect(pages, PROT_READ | PROT_WRITE | extra_protection) == 0;
 }
 
 static bool grow_tables(size_t size) {
@@ -86,7 +91,7 @@ static size_t map_first_fit(size_t size, size_t alignment) {
         if (result == -EEXIST) {
             start += step;
             step += step / 8;
-        } else if (result == 0 && tags_allow(range) && grow_tables(start + size)) {
+        } else if (result == 0 && protect_fresh(range) && grow_tables(start + size)) {
             add_segment(index, (struct range){start, start + size});
             return start;
         } else {
@@ -161,7 +166,7 @@ bool heap_purge(struct range range) {
 }
 
 static bool remap(struct range pages) {
-    return sys_remap(pages) == 0 && tags_allow(pages);
+    return sys_remap(pages) == 0 && protect_fresh(pages);
 }
 
 bool heap_replace(struct range range) {

@@ -8,19 +8,20 @@
 #define HEAP_CAPACITY (2048 * GIB)
 #define HEAP_MAX_SEGMENTS 2048
 
-/* An entry of the page map: 0 if the page holds no object, else as slab.h or large.h describe. */
+/* An entry of the page map: 0 if the page holds no object, else as slab.h or block.h describe. */
 typedef uint64_t page_entry;
 
 struct heap {
     uintptr_t base;
-    atomic_size_t size; /* how far the page map reaches; 0 before start-up */
-    _Atomic page_entry *pages;
+    atomic_size_t size;              /* how far the page map reaches; 0 before start-up */
+    const _Atomic page_entry *pages; /* only this layer writes them, through page_map.h */
     atomic_bool has_altered_pages;
 };
 extern HIDDEN struct heap heap;
 
-/* For start-up. Chooses the address of the heap and of all regions. */
-void heap_create(void);
+/* For start-up. Chooses the address of the heap and of all regions. Its pages get these
+ * PROT_ bits besides the usual ones. */
+void heap_create(int protection);
 
 /* Returns zeroed pages, or NULL. */
 void *heap_map(size_t size, size_t alignment);
@@ -67,10 +68,6 @@ static inline size_t heap_size(void) {
 
 static inline page_entry heap_entry(size_t page) {
     return atomic_load_explicit(&heap.pages[page], memory_order_acquire);
-}
-
-static inline void heap_set_entry(size_t page, page_entry entry) {
-    atomic_store_explicit(&heap.pages[page], entry, memory_order_release);
 }
 
 /* The entry for any address at all. */

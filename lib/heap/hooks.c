@@ -2,6 +2,7 @@
 
 #include "lib/heap/heap.h"
 #include "lib/heap/slab.h"
+#include "lib/heap/slab_sizes.h"
 #include "platform/region.h"
 #include "platform/sys.h"
 
@@ -61,10 +62,7 @@ static const jemalloc_layer_t layer = {
     "lg_extent_max_active_fit:64,"
     /* Free pages serve only their own arena, and a thread takes a lock only once per batch. */
     "narenas_ratio:1,"
-    /* Nearly every slab is made and destroyed once per sweep, so they should not be tiny. */
-    "slab_sizes:16-16:2|32-32:4|64-64:4|128-128:4|256-256:4|512-512:4|1024-1024:4|"
-    "2048-2048:4|4096-4096:8|5120-5120:10|6144-6144:12|7168-7168:14|8192-8192:16|"
-    "10240-10240:15|12288-12288:15|14336-14336:14",
+    "slab_sizes:" SLAB_SIZES,
     .map = heap_map,
     .map_metadata = map_metadata,
     .unmap = unmap,

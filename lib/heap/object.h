@@ -2,7 +2,7 @@
  * thread may ask, and takes no lock; the answer may be out of date at once. */
 #pragma once
 
-#include "lib/alloc/large.h"
+#include "lib/heap/block.h"
 #include "lib/heap/slab.h"
 
 struct object {

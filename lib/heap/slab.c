@@ -1,5 +1,6 @@
 #include "lib/heap/slab.h"
 
+#include "lib/heap/page_map.h"
 #include "platform/region.h"
 
 #include <jemalloc/jemalloc.h>
@@ -65,7 +66,7 @@ static page_entry enter_slab(size_t page, unsigned class_index) {
     *slab_header(entry) = (struct slab_header){0};
     /* The first page comes last: it is the one that other threads ask about. */
     for (size_t i = class->pages; i-- > 0;)
-        heap_set_entry(page + i, entry | i * PAGE);
+        page_map_set(page + i, entry | i * PAGE);
     return entry;
 }
 
@@ -88,7 +89,7 @@ void slab_forget(void *start) {
     if (!entry) /* it held only jemalloc's own data */
         return;
     for (size_t i = 0; i < slab_class(entry)->pages; i++)
-        heap_set_entry(page + i, 0);
+        page_map_set(page + i, 0);
     struct pool *pool = &pools[slab_class_index(entry)];
     lock_acquire(&pool->lock);
     slab_header(entry)->next_free = pool->first_free;

@@ -11,6 +11,7 @@
 #pragma once
 
 #include "lib/heap/heap.h"
+#include "platform/cpu.h"
 
 /* jemalloc's largest small class. Each object is at least a byte larger than was asked for, so that
  * a pointer just past its end still points into it. */
@@ -29,7 +30,7 @@ enum slot_state {
     SLOT_PINNED = SLOT_QUARANTINED | 1 << PINNED_BIT, /* a sweep has seen a pointer to it */
     SLOT_REPORTED = SLOT_PINNED | 4,                  /* and a write to it has been reported */
 };
-typedef _Atomic uint8_t slot;
+typedef const _Atomic uint8_t slot; /* only state.h changes one */
 
 struct size_class {
     uint32_t reciprocal; /* 2^32 / size + 1 */
@@ -100,13 +101,18 @@ static inline struct slab_header *slab_header(page_entry entry) {
 }
 
 /* A bit for each object that the running sweep may release; all of them are quarantined. */
-static inline _Atomic uint64_t *slab_candidates(page_entry entry) {
+static inline const _Atomic uint64_t *slab_candidates(page_entry entry) {
     return (_Atomic uint64_t *)slab_header(entry) - slab_class(entry)->groups;
 }
 
 /* A bit for each object, for ages.h. */
 static inline _Atomic uint64_t *slab_old_objects(page_entry entry) {
-    return slab_candidates(entry) - slab_class(entry)->groups;
+    return (_Atomic uint64_t *)slab_candidates(entry) - slab_class(entry)->groups;
+}
+
+/* The objects in `group` whose state has this bit. */
+static inline uint64_t slab_objects_with(page_entry entry, size_t group, int bit) {
+    return cpu_gather_bit(slab_states(entry) + 64 * group, bit);
 }
 
 /* Of the objects in `group`, those that overlap this entry's page. */

@@ -3,14 +3,9 @@
 #include "lib/base/options.h"
 #include "lib/base/report.h"
 #include "lib/base/stats.h"
-#include "lib/diagnose/fault.h"
 #include "lib/heap/object_table.h"
-#include "lib/pace/pacer.h"
-#include "lib/sweep/leader.h"
-#include "platform/sys.h"
+#include "lib/heap/state.h"
 #include "sweeper/exclusions.h"
-
-#include <sys/mman.h>
 
 #define TAG_COUNT 15
 
@@ -40,14 +35,11 @@ void tags_start(void) {
         report_line("tags=%s needs an Arm CPU and kernel with MTE; using the normal mode",
                     tags_names[options.tags]);
     stats_note(FACT_tags, tags_names[tags_are_enabled ? options.tags : TAGS_OFF]);
-    if (!tags_are_on())
-        return;
-    object_table_create(&records, sizeof(struct record));
-    fault_start();
 }
 
-bool tags_allow(struct range pages) {
-    return !tags_are_on() || sys_protect(pages, PROT_READ | PROT_WRITE | CPU_PROT_TAGGED) == 0;
+void tags_create_table(void) {
+    if (tags_are_on())
+        object_table_create(&records, sizeof(struct record));
 }
 
 static struct pool *pool_for(size_t usable_size) {
@@ -63,13 +55,9 @@ static unsigned tag_of_use(const struct record *record, unsigned use) {
     return (record->first_tag - 1 + use) % TAG_COUNT + 1;
 }
 
-/* free's fast path must refuse a small object even if the pointer has lost its tag. */
 static void *hand_out(const struct object *object, struct record *record) {
     unsigned tag = tag_of_use(record, record->uses++);
-    if (object->state)
-        atomic_store(object->state, SLOT_WATCHED);
-    else
-        heap_set_entry(object_page(object), object->entry & ~(page_entry)LARGE_FREED);
+    state_hand_out_tagged(object);
     atomic_store(&record->live_tag, (uint8_t)tag);
     return (void *)(object->start | (uintptr_t)tag << CPU_TAG_SHIFT);
 }
@@ -129,10 +117,7 @@ bool tags_were_used(uintptr_t pointer, const struct object *object) {
 
 /* Returns how many are in the pool then. */
 static size_t push(const struct object *object, struct record *record) {
-    if (object->state)
-        atomic_store(object->state, SLOT_FREE);
-    else
-        heap_set_entry(object_page(object), object->entry | LARGE_FREED);
+    state_enter_pool(object);
     struct pool *pool = pool_for(object->size);
     lock_acquire(&pool->lock);
     record->next_low = (uint32_t)pool->first;
@@ -157,31 +142,23 @@ enum tags_fate tags_advance(const struct object *object) {
     if (is_spent)
         return TAGS_SPENT;
     size_t pooled = push(object, record) * object->size;
-    if (pooled / MIB != (pooled - object->size) / MIB)
-        leader_watch_for_quiet();
-    return TAGS_KEPT;
+    return pooled / MIB != (pooled - object->size) / MIB ? TAGS_POOL_GREW : TAGS_KEPT;
 }
 
-static void quarantine(const struct object *object) {
-    struct range part = tagged_part(object);
-    cpu_set_tags(part, 0, false);
-    if (object->state)
-        atomic_store(object->state, SLOT_QUARANTINED);
-    else
-        heap_set_entry(object_page(object), object->entry | LARGE_QUARANTINED);
-    pacer_count_freed(range_size(part), 0);
-}
-
-void tags_retire(bool all) {
+size_t tags_retire(bool all) {
+    size_t bytes = 0;
     for (struct pool *pool = pools; tags_are_on() && pool < pools + POOL_COUNT; pool++) {
         lock_acquire(&pool->lock);
         for (size_t left = all ? pool->count : pool->fewest; left > 0; left--) {
             struct object object = pop(pool);
-            quarantine(&object);
+            cpu_set_tags(tagged_part(&object), 0, false);
+            state_quarantine_pooled(&object);
+            bytes += range_size(tagged_part(&object));
         }
         pool->fewest = pool->count;
         lock_release(&pool->lock);
     }
+    return bytes;
 }
 
 void tags_lock_all(void) {

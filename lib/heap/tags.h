@@ -16,11 +16,9 @@ static inline bool tags_are_on(void) {
     return CPU_CAN_TAG && tags_are_enabled;
 }
 
-/* For start-up, before any of the heap is mapped. */
+/* For start-up: the first before the heap is created, and the second after. */
 void tags_start(void);
-
-/* Lets fresh pages of the heap have tags. Any thread. */
-bool tags_allow(struct range pages);
+void tags_create_table(void);
 
 /* A zeroed object from the pool, with its tag, or NULL. */
 void *tags_reuse(size_t usable_size, size_t alignment);
@@ -33,14 +31,16 @@ bool tags_match(uintptr_t pointer, const struct object *object);
 bool tags_were_used(uintptr_t pointer, const struct object *object);
 
 enum tags_fate {
-    TAGS_KEPT,  /* it is in the pool */
-    TAGS_SPENT, /* it is still live, with tag 0, for the caller to quarantine */
-    TAGS_STALE, /* another thread has freed it meanwhile */
+    TAGS_KEPT,      /* it is in the pool */
+    TAGS_POOL_GREW, /* the same, and the pool has passed another MiB */
+    TAGS_SPENT,     /* it is still live, with tag 0, for the caller to quarantine */
+    TAGS_STALE,     /* another thread has freed it meanwhile */
 };
 enum tags_fate tags_advance(const struct object *object);
 
-/* Any thread: quarantines the slots that have waited since the last call, or all. */
-void tags_retire(bool all);
+/* Any thread: quarantines the slots that have waited since the last call, or all. Returns their
+ * size. */
+size_t tags_retire(bool all);
 
 /* For the forking thread. */
 void tags_lock_all(void);

@@ -1,13 +1,16 @@
 /* The objects that the running sweep may release. For the leader and its workers. */
 #pragma once
 
-#include "sweeper/workers.h"
+#include "lib/sweep/marking.h"
+#include "lib/sweep/walk.h"
 
-enum scope {
-    SCOPE_WHOLE,
-    SCOPE_PARTIAL,    /* old objects are left out */
-    SCOPE_TRANSITIVE, /* live objects are entered too, and deferred */
+/* Which of the objects in quarantine a sweep deals with. */
+struct scope {
+    /* Of a group's 64 objects, those that it leaves alone; and whether it leaves a block alone. */
+    uint64_t (*skips_objects)(page_entry entry, size_t group);
+    bool (*skips_block)(size_t first_page);
 };
+extern HIDDEN const struct scope scope_whole, scope_young;
 
 /* Sizes in bytes. */
 struct locked_in {
@@ -17,11 +20,8 @@ struct locked_in {
 
 /* Makes what is now in quarantine a candidate, and enters it in the shadow map. What is freed later
  * waits for the next sweep. */
-struct locked_in candidates_lock_in(size_t heap_size, enum scope scope);
+struct locked_in candidates_lock_in(size_t heap_size, const struct scope *scope,
+                                    const struct marking *marking);
 
-/* A pointer to this offset was found: its object is no candidate any more, and is scanned. */
-void candidates_pin(void *worker, size_t offset);
-
-/* Calls visit, in parallel, for the first page of every slab and large block, and returns the
- * sum of the results. */
-size_t candidates_walk(size_t (*visit)(size_t page, uint64_t entry));
+/* Visits at least the slabs and blocks that hold candidates. */
+size_t candidates_walk(walk_fn *visit);

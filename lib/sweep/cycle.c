@@ -3,65 +3,102 @@
 #include "lib/base/options.h"
 #include "lib/base/report.h"
 #include "lib/base/stats.h"
+#include "lib/base/stats_file.h"
 #include "lib/base/watch.h"
 #include "lib/heap/tags.h"
 #include "lib/pace/pacer.h"
 #include "lib/pace/purger.h"
 #include "lib/sweep/candidates.h"
 #include "lib/sweep/heap_scan.h"
+#include "lib/sweep/linear.h"
 #include "lib/sweep/partial.h"
 #include "lib/sweep/recycler.h"
 #include "lib/sweep/transitive.h"
 #include "platform/limits.h"
 #include "platform/sys.h"
-#include "sweeper/sweep.h"
+#include "sweeper/strict.h"
 
 #include <jemalloc/jemalloc_layer.h>
 
 struct lock recycling_lock;
 
-static void count_pause(const struct sweep_result *result) {
-    if (!result->untracked)
-        stats_note(FACT_tracking, tracking_names[result->tracking]);
-    if (options.tracking != TRACKING_AUTO && options.tracking != result->tracking)
+/* How one sweep works. It is chosen once, at the start. */
+struct method {
+    const struct scope *scope;
+    const struct marking *marking;
+    /* Makes the passes over memory, and returns for how long it stopped the program. */
+    uint64_t (*make_passes)(const struct cycle_request *request);
+};
+
+static uint64_t pass_over_all(const struct cycle_request *request) {
+    (void)request;
+    sweep_pass(PASS_WHOLE);
+    return 0;
+}
+
+static uint64_t pass_over_written(const struct cycle_request *request) {
+    (void)request;
+    sweep_pass(PASS_WRITTEN_HEAP);
+    return 0;
+}
+
+static uint64_t pass_strictly(const struct cycle_request *request) {
+    struct strict_pause pause = strict_mark(
+        (enum tracking)options.tracking, request->is_routine && options.tracking == TRACKING_AUTO,
+        options.stop_timeout * MILLISECOND);
+    if (pause.tracking == TRACKING_AUTO)
+        return 0;
+    if (!pause.untracked)
+        stats_note(FACT_tracking, tracking_names[pause.tracking]);
+    if (options.tracking != TRACKING_AUTO && options.tracking != pause.tracking)
         report_tracking_unavailable();
     stats_add(STAT_pauses, 1);
-    stats_add(STAT_pauses_untracked, result->tracking == TRACKING_RESCAN);
-    stats_add(STAT_pause_total_ns, result->pause);
-    stats_set(STAT_pause_last_ns, result->pause);
-    stats_set(STAT_pause_max_ns, max_size(stats_get(STAT_pause_max_ns), result->pause));
+    stats_add(STAT_pauses_untracked, pause.tracking == TRACKING_RESCAN);
+    stats_add(STAT_pause_total_ns, pause.length);
+    stats_set(STAT_pause_last_ns, pause.length);
+    stats_set(STAT_pause_max_ns, max_size(stats_get(STAT_pause_max_ns), pause.length));
+    return pause.length;
+}
+
+static struct method choose_method(const struct cycle_request *request, size_t size) {
+    struct method method = {&scope_whole, &linear_marking, pass_over_all};
+    if (request->obstacle.what)
+        return method;
+    if (transitive_begin(size))
+        method.marking = &transitive_marking;
+    if (options.mode == MODE_STRICT && !request->alone)
+        method.make_passes = pass_strictly;
+    else if (request->is_routine && partial_is_ready())
+        method = (struct method){&scope_young, &linear_marking, pass_over_written};
+    return method;
 }
 
 /* Fills in what the marking read, and the time that it took from the program and the leader. */
-static void mark(const struct cycle_request *request, enum scope scope, struct sweep_cost *cost) {
+static void mark(const struct cycle_request *request, const struct method *method,
+                 struct sweep_cost *cost) {
     uint64_t start = sys_cpu_time();
-    bool transitive = scope == SCOPE_TRANSITIVE;
     /* On the leader's stack, these addresses pin nothing. */
     struct range segments[HEAP_MAX_SEGMENTS];
-    /* Set first, so that realloc marks what it copies into a segment that is newer than the list.
-     */
-    atomic_store(&heap_scan_running, true);
-    struct sweep_result result = sweep_mark(&(struct sweep_request){
+    /* Set first, so that realloc marks what it copies into a segment newer than the list. */
+    atomic_store(&readers_are_marking, true);
+    heap_scan_begin(options.mode == MODE_STRICT);
+    const struct sweep_request sweep = {
         .heap = segments,
         .heap_count = heap_list_segments(segments),
-        .scan_heap = transitive ? transitive_scan_chunk : heap_scan_chunk,
+        .scan_heap = method->marking->scan_chunk,
         .is_unused = heap_scan_is_unused,
-        .pin = transitive ? transitive_reach : candidates_pin,
+        .pin = method->marking->reach,
         .extra_roots = &request->registers,
         .extra_roots_size = sizeof request->registers,
-        .written_heap_only = scope == SCOPE_PARTIAL,
-        .strict = options.mode == MODE_STRICT,
         .alone = request->alone,
-        .tracking = (enum tracking)options.tracking,
-        .may_skip_tracking = request->is_routine && options.tracking == TRACKING_AUTO,
-        .stop_timeout = options.stop_timeout * MILLISECOND,
-    });
-    atomic_store(&heap_scan_running, false);
+    };
+    sweep_begin(&sweep);
+    uint64_t pause = method->make_passes(request);
+    struct sweep_result result = sweep_end();
+    atomic_store(&readers_are_marking, false);
     stats_add(STAT_bytes_scanned, result.scanned);
-    if (result.tracking != TRACKING_AUTO)
-        count_pause(&result);
-    cost->read = transitive ? result.scanned : result.footprint;
-    cost->mark_time = sys_cpu_time() - start + result.pause;
+    cost->read = method->marking->reads_by_reaching ? result.scanned : result.footprint;
+    cost->mark_time = sys_cpu_time() - start + pause;
 }
 
 static size_t recycle(const struct cycle_request *request, bool failed) {
@@ -83,26 +120,18 @@ static size_t recycle(const struct cycle_request *request, bool failed) {
     return released;
 }
 
-static enum scope choose_scope(const struct cycle_request *request, size_t size) {
-    if (request->obstacle.what)
-        return SCOPE_WHOLE;
-    if (transitive_begin(size))
-        return SCOPE_TRANSITIVE;
-    return request->is_routine && partial_is_ready() ? SCOPE_PARTIAL : SCOPE_WHOLE;
-}
-
 bool cycle_run(const struct cycle_request *request) {
-    tags_retire(false);
+    pacer_count_freed(tags_retire(false), 0);
     size_t freed = pacer_begin_sweep(), size = heap_size();
-    enum scope scope = choose_scope(request, size);
-    bool partial = scope == SCOPE_PARTIAL;
-    struct locked_in locked_in = candidates_lock_in(size, scope);
+    struct method method = choose_method(request, size);
+    bool partial = method.scope == &scope_young;
+    struct locked_in locked_in = candidates_lock_in(size, method.scope, method.marking);
     watch_before_marking();
     struct sweep_cost cost = {.kind = partial               ? COST_PARTIAL
                                       : partial_is_in_use() ? COST_EXCEPTIONAL
                                                             : COST_WHOLE};
     if (!request->obstacle.what)
-        mark(request, scope, &cost);
+        mark(request, &method, &cost);
     struct failure failure = request->obstacle.what ? request->obstacle : failure_take();
     bool failed = failure.what != NULL;
     watch_after_marking(!failed);
@@ -139,7 +168,7 @@ void cycle_purge_unused(void) {
 
 void cycle_shrink(void) {
     if (pacer_pressure() != PRESSURE_NONE) {
-        candidates_lock_in(heap_size(), SCOPE_WHOLE);
+        candidates_lock_in(heap_size(), &scope_whole, &linear_marking);
         recycler_give_back_pages();
     } else {
         recycler_give_back_sealed();
@@ -151,10 +180,11 @@ void cycle_shrink(void) {
 void cycle_forget(void) {
     lock_reset(&recycling_lock);
     sweep_forget();
-    heap_scan_forget();
+    readers_forget();
     pacer_forget();
     partial_forget();
     report_forget();
     stats_forget();
+    stats_file_forget();
     watch_forget();
 }

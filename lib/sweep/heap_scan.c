@@ -1,28 +1,21 @@
 #include "lib/sweep/heap_scan.h"
 
-#include "lib/base/options.h"
 #include "lib/heap/ages.h"
 #include "lib/heap/slab.h"
-#include "lib/heap/tags.h"
-#include "platform/cpu.h"
-#include "platform/sys.h"
 #include "sweeper/reader.h"
 
-atomic_bool heap_scan_running;
-
-/* The chunk that each worker is reading, as its address / CHUNK_SIZE, or 0. A worker sets this and
- * then looks at the pages' flags; the program sets a flag and then looks here. */
-static struct { _Alignas(64) atomic_size_t chunk; } reading[MAX_WORKERS];
-
 /* An object in quarantine that is neither a candidate nor old was zeroed after the sweep began, so
- * no pointer has stayed in it. Only strict mode looks for one that has moved there. */
-static bool needs_newly_freed(void) {
-    return options.mode == MODE_STRICT;
+ * no pointer has stayed in it. Only a sweep that stops the program looks for one that has moved
+ * there. */
+static bool reads_newly_freed;
+
+void heap_scan_begin(bool newly_freed) {
+    reads_newly_freed = newly_freed;
 }
 
 static uint64_t needed_in_quarantine(page_entry entry, size_t group) {
-    uint64_t objects = needs_newly_freed() ? UINT64_MAX : ages_old_objects(entry, group);
-    return objects & cpu_gather_bit(slab_states(entry) + 64 * group, QUARANTINED_BIT) &
+    uint64_t objects = reads_newly_freed ? UINT64_MAX : ages_old_objects(entry, group);
+    return objects & slab_objects_with(entry, group, QUARANTINED_BIT) &
            ~atomic_load(&slab_candidates(entry)[group]);
 }
 
@@ -32,7 +25,7 @@ static bool slab_page_is_needed(page_entry entry) {
     for (size_t group = first / 64; group <= last / 64; group++) {
         uint64_t objects = slab_objects_on_page(entry, group);
         /* In this order, an object that is being freed is seen one way or the other. */
-        if ((objects & cpu_gather_bit(slab_states(entry) + 64 * group, LIVE_BIT)) ||
+        if ((objects & slab_objects_with(entry, group, LIVE_BIT)) ||
             (objects & needed_in_quarantine(entry, group)))
             return true;
     }
@@ -42,7 +35,7 @@ static bool slab_page_is_needed(page_entry entry) {
 static bool block_is_needed(size_t first_page, page_entry head) {
     if (head & LARGE_CANDIDATE)
         return !heap_scan_defers(head);
-    return !(head & LARGE_QUARANTINED) || needs_newly_freed() || ages_block_is_old(first_page);
+    return !(head & LARGE_QUARANTINED) || reads_newly_freed || ages_block_is_old(first_page);
 }
 
 bool heap_scan_needs_page(size_t page, bool all) {
@@ -62,17 +55,6 @@ bool heap_scan_is_unused(struct range range) {
         if (heap_entry(page) && heap_scan_needs_page(page, true))
             return false;
     return true;
-}
-
-void heap_scan_enter(struct worker *worker, uintptr_t address) {
-    atomic_store(&reading[worker->index].chunk, address / CHUNK_SIZE);
-    tags_suspend_checks(true);
-}
-
-/* Release: the reading is over before the program may take the pages away. */
-void heap_scan_leave(struct worker *worker) {
-    tags_suspend_checks(false);
-    atomic_store_explicit(&reading[worker->index].chunk, 0, memory_order_release);
 }
 
 /* Only the safe read can follow an unaligned pointer past the end of a range. */
@@ -115,13 +97,13 @@ bool heap_scan_chunk(struct worker *worker, const struct chunk *chunk, bool all)
         if (is_slab_start(heap_entry(page)))
             __builtin_prefetch(slab_states(heap_entry(page)));
 
-    heap_scan_enter(worker, chunk->range.start);
+    readers_enter(worker, chunk->range.start);
     bool in_place = chunk->kind == CHUNK_HEAP, done = true;
     if (can_read_directly(chunk->range, in_place))
         scan_pages_in_place(worker, first, end, all);
     else
         done = scan_runs(worker, first, end, all, in_place);
-    heap_scan_leave(worker);
+    readers_leave(worker);
     return done;
 }
 
@@ -129,38 +111,10 @@ bool heap_scan_object(struct worker *worker, struct range object) {
     bool done = true;
     for (uintptr_t end; done && object.start < object.end; object.start = end) {
         end = min_size(align_up(object.start + 1, CHUNK_SIZE), object.end);
-        heap_scan_enter(worker, object.start);
+        readers_enter(worker, object.start);
         if (heap_scan_needs_page((object.start - heap.base) / PAGE, true))
             done = heap_scan_run(worker, (struct range){object.start, end}, true);
     }
-    heap_scan_leave(worker);
+    readers_leave(worker);
     return done;
-}
-
-static bool is_being_read(size_t worker, struct range pages) {
-    size_t chunk = atomic_load(&reading[worker].chunk);
-    return chunk >= pages.start / CHUNK_SIZE && chunk <= (pages.end - 1) / CHUNK_SIZE;
-}
-
-bool heap_scan_wait(struct range pages, uint64_t timeout) {
-    const uint64_t nap = 50 * MICROSECOND;
-    if (!atomic_load(&heap_scan_running))
-        return true;
-    for (size_t worker = 0; worker < MAX_WORKERS; worker++) {
-        /* Once the worker has moved on, whatever it reads next it reads knowing the flag. */
-        size_t chunk = atomic_load(&reading[worker].chunk);
-        while (is_being_read(worker, pages) && atomic_load(&reading[worker].chunk) == chunk) {
-            if (timeout < nap)
-                return false;
-            sys_nap(nap);
-            timeout -= nap;
-        }
-    }
-    return true;
-}
-
-void heap_scan_forget(void) {
-    atomic_store(&heap_scan_running, false);
-    for (size_t worker = 0; worker < MAX_WORKERS; worker++)
-        atomic_store(&reading[worker].chunk, 0);
 }

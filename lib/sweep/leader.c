@@ -1,11 +1,9 @@
 #include "lib/sweep/leader.h"
 
-#include "lib/alloc/cache.h"
 #include "lib/base/options.h"
 #include "lib/base/report.h"
 #include "lib/base/stats.h"
 #include "lib/base/watch.h"
-#include "lib/entry/bypass.h"
 #include "lib/heap/tags.h"
 #include "lib/pace/pacer.h"
 #include "lib/pace/purger.h"
@@ -24,7 +22,6 @@
 
 #define MAX_DEFAULT_HELPERS 6
 #define QUIET_TIME SECOND
-#define MAX_THROTTLE (100 * MILLISECOND)
 
 /* Whoever sets LED must become, or start, the leader, which alone clears it. The bits from HOLD up
  * count the holds; while there are any, neither of the other two is set. */
@@ -127,7 +124,7 @@ static bool await_request(void) {
             return false;
         if (pacer_unswept() - unswept > pacer_trigger() / 64)
             continue;
-        tags_retire(true);
+        pacer_count_freed(tags_retire(true), 0);
         /* Stopping the world would wake a program that has every reason to sleep. */
         if (pacer_pressure() != PRESSURE_NONE && options.mode != MODE_STRICT)
             sweep_once(THOROUGH, (struct failure){0});
@@ -241,8 +238,6 @@ static bool has_finished(unsigned number) {
 
 bool leader_sweep(enum reclaim reclaim) {
     leader_notice_fork();
-    tags_retire(true);
-    cache_drop_moved();
     atomic_fetch_or(&wanted_reclaim, reclaim);
     atomic_fetch_add(&waiters, 1);
     unsigned number = atomic_load(&begun) + 1;
@@ -265,59 +260,20 @@ bool leader_sweep(enum reclaim reclaim) {
     return (int)(atomic_load(&last_good) - number) >= 0;
 }
 
-/* Without background sweeping, the wait lasts until the sweep is over. */
-static bool must_wait(void) {
-    return pacer_pressure() == PRESSURE_OVERRUN ||
-           (!options.background &&
-            ((atomic_load(&state) & WANTED) || !has_finished(atomic_load(&begun))));
-}
-
-static void throttle(void) {
-    uint64_t start = sys_now(), limit = options.background ? MAX_THROTTLE : 100 * MAX_THROTTLE;
-    for (;;) {
-        unsigned ticket = workers_ticket();
-        if (pacer_pressure() >= PRESSURE_DUE)
-            request(WANTED);
-        bool led = atomic_load(&state) & LED;
-        if (!must_wait() || !workers_help(ticket, led ? limit : MILLISECOND) || !led ||
-            sys_now() - start >= limit)
-            break;
-    }
-    stats_add(STAT_throttle_ns, sys_now() - start);
-}
-
-/* A leader that a demoted thread starts may stay demoted, and everyone would wait for it. */
-static bool leaves_it_to_others(enum pressure pressure) {
-    return pressure < PRESSURE_OVERRUN && !(atomic_load(&state) & LED) && scheduling_is_demoted();
-}
-
-void leader_keep_pace(void) {
-    enum pressure pressure = pacer_pressure();
-    if (pressure >= (options.background ? PRESSURE_SOME : PRESSURE_DUE) &&
-        !leaves_it_to_others(pressure)) {
-        leader_notice_fork();
-        request(pressure >= PRESSURE_DUE ? WANTED : 0);
-        if (must_wait())
-            throttle();
-    }
-    report_pending();
-    watch_report();
-}
-
-void leader_watch_for_quiet(void) {
+void leader_request(bool sweep) {
     leader_notice_fork();
-    if (options.background)
-        request(0);
+    request(sweep ? WANTED : 0);
 }
 
-void leader_note_growth(size_t size) {
-    if (pacer_count_growth(size))
-        leader_sweep(RECLAIM_PAGES);
+bool leader_exists(void) {
+    return atomic_load(&state) & LED;
+}
+
+bool leader_is_busy(void) {
+    return (atomic_load(&state) & WANTED) || !has_finished(atomic_load(&begun));
 }
 
 bool leader_hold(uint64_t timeout) {
-    if (bypass_is_on)
-        return false;
     leader_notice_fork();
     if (in_vfork_child())
         return false;

@@ -7,17 +7,15 @@
 /* For start-up. */
 void leader_create(void);
 
-/* After counting freed bytes: starts a sweep if one is due, and helps or waits, for a bounded time,
- * if the program has outrun the sweeps. */
-void leader_keep_pace(void);
+/* Makes sure that there is a leader, unless there is a hold, and with `sweep` that it will sweep.
+ * One that only stands by gives memory back once the program goes quiet. */
+void leader_request(bool sweep);
 
-/* Has a leader stand by, which gives memory back once the program goes quiet. */
-void leader_watch_for_quiet(void);
+/* Whether there is one, and whether a sweep is running or asked for. */
+bool leader_exists(void);
+bool leader_is_busy(void);
 
-/* After allocating, when pacer_watches_growth. */
-void leader_note_growth(size_t size);
-
-/* Sweeps all that has been freed so far, and returns whether that sweep succeeded. */
+/* Sweeps all that is in quarantine, and returns whether that sweep succeeded. */
 bool leader_sweep(enum reclaim reclaim);
 
 /* Lets a running sweep finish, and keeps our threads out of the process until leader_resume. Waits

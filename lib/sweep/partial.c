@@ -2,10 +2,12 @@
 
 #include "lib/base/options.h"
 #include "lib/heap/ages.h"
+#include "lib/heap/seal.h"
 #include "lib/heap/tags.h"
 #include "lib/pace/pacer.h"
 #include "lib/pace/triggers.h"
 #include "lib/sweep/heap_scan.h"
+#include "lib/sweep/walk.h"
 #include "platform/sys.h"
 #include "sweeper/tracking.h"
 
@@ -49,7 +51,7 @@ bool partial_is_in_use(void) {
 
 bool partial_is_ready(void) {
     size_t threshold = triggers_threshold(&options, pacer_footprint());
-    return partial_is_in_use() && !tracking_avoids_userfaultfd() && !large_is_short_of_seals() &&
+    return partial_is_in_use() && !tracking_avoids_userfaultfd() && !seal_is_running_short() &&
            state.old < threshold && state.freed < THRESHOLDS_PER_WHOLE * threshold;
 }
 
@@ -72,7 +74,7 @@ static bool protect(bool trial) {
     pagemap_close(&pagemap);
     if (!kept || tracking_can_be_bypassed())
         return false;
-    ages_make_all_old();
+    walk_heap(heap_size(), ages_make_old);
     return true;
 }
 

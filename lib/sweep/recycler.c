@@ -1,11 +1,10 @@
 #include "lib/sweep/recycler.h"
 
-#include "lib/heap/ages.h"
-#include "lib/sweep/candidates.h"
-#include "lib/alloc/large.h"
-#include "lib/heap/slab.h"
 #include "lib/base/watch.h"
-#include "platform/cpu.h"
+#include "lib/heap/ages.h"
+#include "lib/heap/seal.h"
+#include "lib/heap/state.h"
+#include "lib/sweep/candidates.h"
 
 #include <jemalloc/jemalloc_layer.h>
 #include <string.h>
@@ -19,24 +18,13 @@ static void show_watchers(size_t page, page_entry entry, size_t group, uint64_t 
 /* Something may have written to an object while it pointed to it. */
 static void zero_once_pinned(size_t page, page_entry entry, size_t group, uint64_t objects) {
     size_t size = slab_class(entry)->size;
-    objects &= cpu_gather_bit(slab_states(entry) + 64 * group, PINNED_BIT);
+    objects &= slab_objects_with(entry, group, PINNED_BIT);
     for (; objects; objects &= objects - 1) {
         uintptr_t start =
             heap.base + page * PAGE + (64 * group + (size_t)__builtin_ctzll(objects)) * size;
         if (!heap_any_altered((struct range){start, start + size}))
             memset((void *)start, 0, size);
     }
-}
-
-/* Other threads are storing to the neighbouring states. jemalloc's lock orders these stores before
- * the objects' next use. */
-static void mark_free(slot *states, uint64_t objects) {
-    if (objects == UINT64_MAX) {
-        memset((void *)states, SLOT_FREE, 64);
-        return;
-    }
-    for (; objects; objects &= objects - 1)
-        atomic_store_explicit(&states[__builtin_ctzll(objects)], SLOT_FREE, memory_order_relaxed);
 }
 
 static size_t read_candidates(page_entry entry, uint64_t objects[SLAB_MAX_GROUPS]) {
@@ -54,12 +42,11 @@ static size_t release_slab(size_t page, page_entry entry) {
     if (count == 0)
         return 0;
     for (size_t group = 0; group < slab_class(entry)->groups; group++) {
-        atomic_store_explicit(&slab_candidates(entry)[group], 0, memory_order_relaxed);
         if (watching.releases && objects[group])
             show_watchers(page, entry, group, objects[group]);
         ages_forget_objects(entry, group, objects[group]);
         zero_once_pinned(page, entry, group, objects[group]);
-        mark_free(slab_states(entry) + 64 * group, objects[group]);
+        state_release(entry, group, objects[group]);
     }
     slab_header(entry)->given_back = 0;
     bool released = jemalloc_layer_release((void *)(heap.base + page * PAGE), objects);
@@ -68,25 +55,32 @@ static size_t release_slab(size_t page, page_entry entry) {
 
 static size_t give_back_sealed(size_t page, page_entry entry) {
     if (!is_slab(entry) && (entry & LARGE_SEALED))
-        large_give_back(page, entry);
+        seal_drop_pages(page, entry);
     return 0;
 }
 
-/* The block that was freed last is often pinned by a stale register, and for that one sweep. */
-static void note_pinned_block(size_t page, page_entry entry) {
-    page_entry second = heap_entry(page + 1);
-    if (second & LARGE_LINGERING)
-        give_back_sealed(page, entry);
-    else
-        heap_set_entry(page + 1, second | LARGE_LINGERING);
+static size_t release_block(size_t page, page_entry head) {
+    struct range pages = large_pages(page, head);
+    watch_releasing(pages.start, range_size(pages), 1, !(head & (LARGE_SEALED | LARGE_DROPPED)));
+    jemalloc_layer_pages_t state;
+    if (!seal_lift(page, head, &state))
+        return 0;
+    state_release_block(page);
+    jemalloc_layer_release_large((void *)(pages.start + large_start_in_page(head)), state);
+    if (state == jemalloc_layer_unmapped)
+        heap_forget(pages);
+    return large_size(head);
 }
 
 static size_t release(size_t page, page_entry entry) {
     if (is_slab(entry))
         return release_slab(page, entry);
-    if ((entry & LARGE_PINNED) && !(entry & LARGE_CANDIDATE))
-        note_pinned_block(page, entry);
-    return (entry & LARGE_CANDIDATE) && large_release(page, entry) ? large_size(entry) : 0;
+    if (entry & LARGE_CANDIDATE)
+        return release_block(page, entry);
+    /* The block that was freed last is often pinned by a stale register, and for that one sweep. */
+    if ((entry & LARGE_PINNED) && state_note_block_lingers(page))
+        give_back_sealed(page, entry);
+    return 0;
 }
 
 void recycler_give_back_sealed(void) {
@@ -124,7 +118,7 @@ static size_t give_back(size_t page, page_entry entry) {
     if (is_slab(entry))
         give_back_slab(page, entry);
     else
-        large_give_back(page, entry);
+        seal_drop_pages(page, entry);
     return 0;
 }
 

@@ -2,8 +2,9 @@
 
 #include "lib/base/options.h"
 #include "lib/heap/object.h"
-#include "lib/sweep/candidates.h"
 #include "lib/sweep/heap_scan.h"
+#include "lib/sweep/linear.h"
+#include "platform/region.h"
 
 #include <string.h>
 
@@ -38,12 +39,35 @@ static uint64_t bit_for(size_t offset) {
 
 /* Relaxed, here and below: jobs order one step of a sweep after another, and within a step a bit
  * only decides who scans an object. No two slabs share a word. */
-void transitive_defer(size_t first, size_t size, uint64_t objects) {
+static void defer(size_t first, size_t size, uint64_t objects) {
     for (; objects; objects &= objects - 1) {
         size_t offset = first + (size_t)__builtin_ctzll(objects) * size;
         uint64_t word = atomic_load_explicit(word_for(offset), memory_order_relaxed);
         atomic_store_explicit(word_for(offset), word | bit_for(offset), memory_order_relaxed);
     }
+}
+
+static void enter_slab(size_t page, page_entry entry, uint64_t *objects, size_t count) {
+    const struct size_class *class = slab_class(entry);
+    uint64_t live[SLAB_MAX_GROUPS], any = count;
+    for (size_t group = 0; group < class->groups; group++)
+        any |= live[group] = slab_objects_with(entry, group, LIVE_BIT);
+    /* The record of an empty slab may have passed to another before we read it. */
+    atomic_thread_fence(memory_order_acquire);
+    if (!any || heap_entry(page) != entry)
+        return;
+    for (size_t group = 0; group < class->groups; group++) {
+        defer(page * PAGE + 64 * group * class->size, class->size, live[group]);
+        objects[group] |= live[group];
+    }
+    shadow_want_objects(page * PAGE, class->pages * PAGE, class->size, objects);
+}
+
+/* A large block goes by the start of its first page. */
+static void enter_block(size_t page, page_entry head, bool is_candidate) {
+    if (!is_candidate)
+        defer(page * PAGE, 0, 1);
+    shadow_want_pages(page * PAGE, large_page_count(head) * PAGE, options.deep_tags);
 }
 
 static bool is_deferred(struct range extent) {
@@ -83,8 +107,8 @@ static bool scan_page(struct worker *worker, struct range page) {
 }
 
 /* A page that cannot be read in place counts as a root, and is flagged for those who reach it. */
-bool transitive_scan_chunk(struct worker *worker, const struct chunk *chunk, bool all) {
-    heap_scan_enter(worker, chunk->range.start);
+static bool scan_chunk(struct worker *worker, const struct chunk *chunk, bool all) {
+    readers_enter(worker, chunk->range.start);
     bool done = true;
     for (uintptr_t at = chunk->range.start; at < chunk->range.end && done; at += PAGE) {
         struct range page = {at, at + PAGE};
@@ -95,7 +119,7 @@ bool transitive_scan_chunk(struct worker *worker, const struct chunk *chunk, boo
         done =
             heap_any_altered(page) ? heap_scan_run(worker, page, false) : scan_page(worker, page);
     }
-    heap_scan_leave(worker);
+    readers_leave(worker);
     return done;
 }
 
@@ -116,7 +140,7 @@ static void push(void *context, size_t offset) {
 
 /* A block that is larger than a chunk, or lies across two, is left to the vector kernels. */
 static bool trace(struct worker *worker, struct marker *marker, struct range extent) {
-    heap_scan_enter(worker, extent.start);
+    readers_enter(worker, extent.start);
     bool is_plain = extent.start / CHUNK_SIZE == (extent.end - 1) / CHUNK_SIZE &&
                     heap_scan_needs_page((extent.start - heap.base) / PAGE, true) &&
                     !heap_any_altered(extent);
@@ -124,14 +148,14 @@ static bool trace(struct worker *worker, struct marker *marker, struct range ext
         return heap_scan_object(worker, extent);
     scan_each(extent, push, marker);
     worker->scanned += range_size(extent);
-    heap_scan_leave(worker);
+    readers_leave(worker);
     return true;
 }
 
 static bool visit(struct worker *worker, struct marker *marker, size_t offset) {
     struct object object = object_containing(heap.base + offset);
     if (object.is_quarantined)
-        candidates_pin(worker, offset);
+        linear_pin(worker, offset);
     if (!object.start || !claim(object_extent(&object)))
         return false;
     struct range extent = object_extent(&object);
@@ -143,7 +167,7 @@ static bool visit(struct worker *worker, struct marker *marker, size_t offset) {
     return true;
 }
 
-void transitive_reach(void *worker, size_t offset) {
+static void reach(void *worker, size_t offset) {
     struct marker marker;
     marker.depth = 0;
     size_t traced = visit(worker, &marker, offset);
@@ -152,3 +176,5 @@ void transitive_reach(void *worker, size_t offset) {
     while (marker.depth)
         shadow_mark(marker.stack[--marker.depth] / GRANULE);
 }
+
+const struct marking transitive_marking = {enter_slab, enter_block, scan_chunk, reach, true};

@@ -1,7 +1,8 @@
 #include "lib/wrap/memory.h"
 
 #include "lib/entry/export.h"
-#include "lib/sweep/heap_scan.h"
+#include "lib/heap/heap.h"
+#include "lib/heap/readers.h"
 #include "lib/sweep/leader.h"
 #include "lib/wrap/next.h"
 #include "platform/cpu.h"
@@ -21,7 +22,7 @@ static void alter(long address, long size) {
     struct range range = heap_alter(pages_at(address, size));
     if (range.end) {
         leader_notice_fork();
-        heap_scan_wait(range, FOREVER);
+        readers_wait(range, FOREVER);
     }
 }
 

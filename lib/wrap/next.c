@@ -1,6 +1,7 @@
 #include "lib/wrap/next.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <stdatomic.h>
 
 #define NEXT_NAME(name) #name,
@@ -19,7 +20,9 @@ void *next_function(enum next_id id) {
     return function;
 }
 
-void next_resolve_all(void) {
+__attribute__((constructor(101))) void next_resolve_all(void) {
+    int saved_errno = errno;
     for (enum next_id id = 0; id < NEXT_COUNT; id++)
         next_function(id);
+    errno = saved_errno;
 }

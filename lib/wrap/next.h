@@ -14,7 +14,7 @@
 #define NEXT_ENUMERATOR(name) NEXT_##name,
 enum next_id { EACH_WRAPPED(NEXT_ENUMERATOR) NEXT_COUNT };
 
-/* Looks them all up, after which NEXT is safe in signal handlers. */
+/* Looks them all up, as a constructor too. After that, NEXT is safe in signal handlers. */
 void next_resolve_all(void);
 
 void *next_function(enum next_id id);

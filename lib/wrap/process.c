@@ -2,6 +2,7 @@
  * a worker with privileges that the program has given up, outside its sandbox, or holding a lock in
  * a child that no fork handler has prepared. The next sweep starts new workers, which inherit the
  * new state. */
+#include "lib/entry/bypass.h"
 #include "lib/entry/export.h"
 #include "lib/sweep/leader.h"
 #include "lib/wrap/exec.h"
@@ -25,9 +26,13 @@
 
 int capset(void *header, const void *data);
 
+static bool hold(uint64_t timeout) {
+    return !bypass_is_on && leader_hold(timeout);
+}
+
 #define WRAP(name, timeout, parameters, arguments)                                                 \
     EXPORT int name parameters {                                                                   \
-        bool held = leader_hold(timeout);                                                          \
+        bool held = hold(timeout);                                                                 \
         int result = NEXT(name) arguments;                                                         \
         leader_resume(held);                                                                       \
         return result;                                                                             \
@@ -144,9 +149,9 @@ static long call_syscall(long number, const long a[6]) {
 static long guard_call(call_fn *call, long number, const long arguments[6]) {
     wrap_memory_announce(number, arguments);
     if (number == SYS_exit) /* see run_clone */
-        leader_resume(leader_hold(HANDLER_PATIENCE));
+        leader_resume(hold(HANDLER_PATIENCE));
     uint64_t patience = patience_for(number, arguments);
-    if (!patience || !leader_hold(patience))
+    if (!patience || !hold(patience))
         return call(number, arguments);
     if (opens_userfaultfd(number, arguments))
         tracking_avoid_userfaultfd();
@@ -198,7 +203,7 @@ struct clone_start {
 static int run_clone(void *argument) {
     const struct clone_start *start = argument;
     int status = start->function(start->argument);
-    leader_resume(leader_hold(FOREVER));
+    leader_resume(hold(FOREVER));
     return status;
 }
 
@@ -211,7 +216,7 @@ EXPORT int clone(int (*function)(void *), void *stack, int flags, void *argument
     if ((flags & CLONE_VM) || !function)
         return NEXT(clone)(function, stack, flags, argument, rest[0], rest[1], rest[2]);
     struct clone_start start = {function, argument};
-    bool held = leader_hold(HANDLER_PATIENCE);
+    bool held = hold(HANDLER_PATIENCE);
     int result = NEXT(clone)(run_clone, stack, flags, &start, rest[0], rest[1], rest[2]);
     leader_resume(held);
     return result;

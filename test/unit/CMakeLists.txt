@@ -15,12 +15,10 @@ foreach(module platform sweeper)
   list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/${module}/)
   list(APPEND product ${sources})
 endforeach()
-list(REMOVE_ITEM product ${PROJECT_SOURCE_DIR}/platform/thread.c)
-
-# The parts of lib/ that work without jemalloc.
-set(separable base/config.c base/log.c base/options.c base/report.c base/span.c base/stats.c
-  pace/triggers.c)
-list(TRANSFORM separable PREPEND ${PROJECT_SOURCE_DIR}/lib/)
+get_target_property(sources ms_base SOURCES)
+list(APPEND product ${sources})
+list(REMOVE_ITEM product ${PROJECT_SOURCE_DIR}/platform/thread.c
+  ${PROJECT_SOURCE_DIR}/platform/strings.c)
 
 file(GLOB_RECURSE tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.c)
 set(sanitized_tests ${tests})
@@ -31,7 +29,7 @@ list(REMOVE_ITEM sanitized_tests platform/thread_test.c platform/cpu_test.c
 # unit_variant(NAME TEST-FILE...): one program, and a ctest entry for each file's suite.
 function(unit_variant variant)
   set(target unit_${variant})
-  add_executable(${target} fixture.c sweeper/marks.c ${separable} ${ARGN})
+  add_executable(${target} fixture.c sweeper/marks.c ${ARGN})
   target_include_directories(${target} PRIVATE .)
   if(variant MATCHES "tsan|emulated")
     target_sources(${target} PRIVATE runner/runner.c)
@@ -70,12 +68,12 @@ endfunction()
 if(CMAKE_CROSSCOMPILING)
   set(launcher ${CMAKE_CROSSCOMPILING_EMULATOR})
   unit_variant(emulated platform/cpu_test.c sweeper/scan_test.c sweeper/shadow_test.c)
-  target_link_libraries(unit_emulated PRIVATE ms_sweeper)
+  target_link_libraries(unit_emulated PRIVATE ms_base)
   return()
 endif()
 
 unit_variant(plain ${tests})
-target_link_libraries(unit_plain PRIVATE ms_sweeper)
+target_link_libraries(unit_plain PRIVATE ms_base)
 unit_sanitized_variant(asan address,undefined)
 unit_sanitized_variant(tsan thread)
 

@@ -4,6 +4,7 @@
 #include "fixture.h"
 #include "lib/base/options.h"
 #include "lib/base/stats.h"
+#include "lib/base/stats_file.h"
 
 #include <criterion/criterion.h>
 #include <errno.h>
@@ -75,7 +76,7 @@ Test(report, statistics_hold_the_counts_of_all_threads) {
     cr_assert_eq(stats_find("sweep"), STAT_COUNT);
     fixture_on_threads(4, count_sweeps, NULL);
     memcpy(options.stats, "/dev/stderr", sizeof "/dev/stderr");
-    const char *json = output_of(stats_write);
+    const char *json = output_of(stats_file_write);
     cr_assert(strstr(json, "\"format\": \"minesweeper-stats\","));
     cr_assert(strstr(json, "\"sweeps\": 4000,"));
 }

@@ -1,0 +1,142 @@
+#include "lib/heap/state.h"
+
+#include "lib/heap/page_map.h"
+
+#include <string.h>
+
+/* Relaxed, here and below, where one thread owns the object or jobs order a sweep's steps. */
+static void set_state(slot *state, enum slot_state value) {
+    atomic_store_explicit((_Atomic uint8_t *)state, value, memory_order_relaxed);
+}
+
+static _Atomic uint64_t *candidates_of(page_entry entry, size_t group) {
+    return (_Atomic uint64_t *)&slab_candidates(entry)[group];
+}
+
+static void change_flags(size_t page, page_entry cleared, page_entry set) {
+    page_map_set(page, (heap_entry(page) & ~cleared) | set);
+}
+
+void state_watch(const void *object) {
+    slot *state = slab_find_live(heap_entry_at(heap_offset(object)), heap_offset(object));
+    if (state)
+        set_state(state, SLOT_WATCHED);
+}
+
+void state_set_candidates(page_entry entry, size_t group, uint64_t objects) {
+    atomic_store_explicit(candidates_of(entry, group), objects, memory_order_relaxed);
+}
+
+/* Only the winner of the candidate's bit touches its state. */
+bool state_pin(page_entry entry, size_t index) {
+    uint64_t bit = (uint64_t)1 << index % 64;
+    if (!(atomic_fetch_and(candidates_of(entry, index / 64), ~bit) & bit))
+        return false;
+    if (slot_is(&slab_states(entry)[index], SLOT_QUARANTINED))
+        set_state(&slab_states(entry)[index], SLOT_PINNED);
+    return true;
+}
+
+void state_undo_pin(page_entry entry, size_t index) {
+    atomic_fetch_or(candidates_of(entry, index / 64), (uint64_t)1 << index % 64);
+}
+
+/* Other threads are storing to the neighbouring states. jemalloc's lock orders these stores before
+ * the objects' next use. */
+void state_release(page_entry entry, size_t group, uint64_t objects) {
+    slot *states = slab_states(entry) + 64 * group;
+    state_set_candidates(entry, group, 0);
+    if (objects == UINT64_MAX) {
+        memset((void *)states, SLOT_FREE, 64);
+        return;
+    }
+    for (; objects; objects &= objects - 1)
+        set_state(&states[__builtin_ctzll(objects)], SLOT_FREE);
+}
+
+/* The first page comes last, so that no one sees a block that is only partly entered. */
+void state_hand_out_block(size_t offset, size_t pages_entered, size_t size) {
+    size_t page = offset / PAGE, count = size / PAGE + 1;
+    for (size_t i = pages_entered; i < count; i++)
+        page_map_set(page + i, (page_entry)i << 32 | LARGE_TAIL);
+    page_map_set(page, (page_entry)count << 32 | offset % PAGE << 20 | LARGE_HEAD);
+}
+
+bool state_begin_free_block(size_t page, page_entry head) {
+    return atomic_compare_exchange_strong(page_map_place(page), &head, head | LARGE_FREED);
+}
+
+/* Sequentially consistent: a worker either sees this, or is seen to be reading. */
+void state_begin_seal_block(size_t page) {
+    atomic_store(page_map_place(page), heap_entry(page) | LARGE_SEALED);
+}
+
+void state_quarantine_block(size_t page, page_entry seal) {
+    change_flags(page, LARGE_SEALED, seal | LARGE_QUARANTINED);
+}
+
+void state_set_candidate_block(size_t page, bool is_candidate) {
+    change_flags(page, LARGE_CANDIDATE, is_candidate ? LARGE_CANDIDATE : 0);
+}
+
+page_entry state_pin_block(size_t page) {
+    page_entry head = heap_entry(page);
+    do {
+        if (is_slab(head) || !(head & LARGE_CANDIDATE))
+            return 0;
+    } while (!atomic_compare_exchange_weak(page_map_place(page), &head,
+                                           (head & ~(page_entry)LARGE_CANDIDATE) | LARGE_PINNED));
+    return head;
+}
+
+void state_undo_pin_block(size_t page, page_entry head) {
+    page_map_set(page, head);
+}
+
+bool state_note_block_lingers(size_t page) {
+    bool lingered = heap_entry(page + 1) & LARGE_LINGERING;
+    if (!lingered)
+        change_flags(page + 1, 0, LARGE_LINGERING);
+    return lingered;
+}
+
+void state_note_block_dropped(size_t page) {
+    change_flags(page, 0, LARGE_DROPPED);
+}
+
+void state_release_block(size_t page) {
+    for (size_t i = 0, count = large_page_count(heap_entry(page)); i < count; i++)
+        page_map_set(page + i, 0);
+}
+
+void state_enter_pool(const struct object *object) {
+    if (object->state)
+        set_state(object->state, SLOT_FREE);
+    else
+        change_flags(object_page(object), 0, LARGE_FREED);
+}
+
+/* The fast path of free must refuse a small object even if the pointer has lost its tag. */
+void state_hand_out_tagged(const struct object *object) {
+    if (object->state)
+        set_state(object->state, SLOT_WATCHED);
+    else
+        change_flags(object_page(object), LARGE_FREED, 0);
+}
+
+void state_quarantine_pooled(const struct object *object) {
+    if (object->state)
+        state_quarantine(object->state);
+    else
+        state_quarantine_block(object_page(object), 0);
+}
+
+bool state_note_reported(const struct object *object) {
+    if (object->state ? slot_is(object->state, SLOT_REPORTED) : object->entry & LARGE_REPORTED)
+        return false;
+    if (object->state)
+        set_state(object->state, SLOT_REPORTED);
+    else
+        change_flags(object_page(object), 0, LARGE_REPORTED);
+    return true;
+}

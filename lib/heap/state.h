@@ -1,0 +1,76 @@
+/* Every change of an object's state. Nothing outside this layer can write one.
+ *
+ *   free -> live -> quarantined -> candidate -> free
+ *                        ^             |
+ *                        +-- pinned <--+
+ *
+ * The program's threads make the first two steps, and workers the others. docs/design.md has the
+ * whole picture. The functions change only the state: the caller zeroes, seals or releases. */
+#pragma once
+
+#include "lib/heap/object.h"
+
+/* Small objects, for the program's threads. */
+
+/* Relaxed: the object holds nothing that a sweep could miss until after this store. */
+static inline void state_hand_out(slot *state) {
+    atomic_store_explicit((_Atomic uint8_t *)state, SLOT_LIVE, memory_order_relaxed);
+}
+
+/* Release: a sweep that sees the state may hand the object on, so the zeroing must be over. */
+static inline void state_quarantine(slot *state) {
+    atomic_store_explicit((_Atomic uint8_t *)state, SLOT_QUARANTINED, memory_order_release);
+}
+
+/* Makes the fast path of free refuse this live object. Does nothing for a large block. */
+void state_watch(const void *object);
+
+/* Small objects, for workers. `objects` has a bit for each of a group's 64. */
+
+/* Makes exactly these the group's candidates. They are in quarantine. */
+void state_set_candidates(page_entry entry, size_t group, uint64_t objects);
+
+/* Returns false if the object is no candidate. The second makes it one again, for a worker that
+ * could not scan it. */
+bool state_pin(page_entry entry, size_t index);
+void state_undo_pin(page_entry entry, size_t index);
+
+/* The group's candidates become free, before they go back to jemalloc. */
+void state_release(page_entry entry, size_t group, uint64_t objects);
+
+/* Large blocks, for the program's threads. `head` is the first page's entry. */
+
+/* Enters a new block, with `pages_entered` 1, or the new pages of one that has grown. */
+void state_hand_out_block(size_t offset, size_t pages_entered, size_t size);
+
+/* Returns false if another thread has freed the block meanwhile. */
+bool state_begin_free_block(size_t page, page_entry head);
+
+/* Tells workers to stay away. One that has begun to read is found by readers.h. */
+void state_begin_seal_block(size_t page);
+
+/* `seal` has the flags that say what became of its pages. */
+void state_quarantine_block(size_t page, page_entry seal);
+
+/* Large blocks, for workers. */
+
+void state_set_candidate_block(size_t page, bool is_candidate);
+
+/* Returns the head from before, which the second function takes, or 0 if it was no candidate. */
+page_entry state_pin_block(size_t page);
+void state_undo_pin_block(size_t page, page_entry head);
+
+/* Returns whether an earlier sweep has left the block in quarantine too. */
+bool state_note_block_lingers(size_t page);
+void state_note_block_dropped(size_t page);
+void state_release_block(size_t page);
+
+/* Objects of either size. */
+
+/* With memory tags, a freed object waits in a pool, from where it is handed out or quarantined. */
+void state_enter_pool(const struct object *object);
+void state_hand_out_tagged(const struct object *object);
+void state_quarantine_pooled(const struct object *object);
+
+/* For workers: a write to this freed object has been reported. Returns false if one had before. */
+bool state_note_reported(const struct object *object);

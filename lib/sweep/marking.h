@@ -1,0 +1,21 @@
+/* How a sweep gets from the roots to the candidates that are pointed to. Each sweep chooses one
+ * way: linear.h or transitive.h. The functions are for workers. */
+#pragma once
+
+#include "lib/heap/heap.h"
+#include "sweeper/chunk.h"
+#include "sweeper/workers.h"
+
+struct marking {
+    /* At lock-in, these enter in the shadow map the candidates and whatever else is to be found.
+     * `candidates` has a bit for each object of the slab, and may be changed. */
+    void (*enter_slab)(size_t page, page_entry entry, uint64_t *candidates, size_t count);
+    void (*enter_block)(size_t page, page_entry head, bool is_candidate);
+
+    /* As in struct sweep_request. */
+    bool (*scan_chunk)(struct worker *worker, const struct chunk *chunk, bool all);
+    void (*reach)(void *worker, size_t offset);
+
+    /* Whether what `reach` reads is a sweep's ordinary work, and so counts for pacing. */
+    bool reads_by_reaching;
+};

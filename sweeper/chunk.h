@@ -1,0 +1,21 @@
+/* The unit in which workers read memory. */
+#pragma once
+
+#include "platform/range.h"
+
+#define CHUNK_SIZE (256 * KIB)
+
+enum chunk_kind {
+    CHUNK_OTHER,
+    CHUNK_SHARED, /* for alias.h */
+    CHUNK_SPARSE, /* for sparse.h; it can be of any size */
+    CHUNK_HEAP,
+    CHUNK_PROTECTED_HEAP, /* the listing shows it as unreadable */
+};
+
+struct chunk {
+    struct range range;
+    enum chunk_kind kind;
+    bool ends_at_hole; /* what follows may be one, and must not be read */
+    bool needs_leader;
+};
