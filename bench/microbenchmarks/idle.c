@@ -3,8 +3,6 @@
 #include "bench/microbenchmarks/common.h"
 
 #include <string.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
 enum { OBJECTS = 4 << 20, RECENT = 1024, ROUNDS = 16 << 20, ROUNDS_PER_WRITE = 4096 };
 
@@ -12,18 +10,6 @@ struct object {
     struct object *next;
     uint64_t data[30];
 };
-
-static struct rusage usage(void) {
-    struct rusage result;
-    getrusage(RUSAGE_SELF, &result);
-    return result;
-}
-
-static double cpu_ns(void) {
-    struct rusage now = usage();
-    return (double)(now.ru_utime.tv_sec + now.ru_stime.tv_sec) * 1e9 +
-           (double)(now.ru_utime.tv_usec + now.ru_stime.tv_usec) * 1e3;
-}
 
 static struct object *old[OBJECTS];
 static void *recent[RECENT];
@@ -49,11 +35,6 @@ int main(void) {
     churn();
     printf("time, ns\t%f\n", (now_ns() - wall) / ROUNDS);
     printf("CPU, ns\t%f\n", (cpu_ns() - cpu) / ROUNDS);
-    char statm[128] = "", *resident = statm;
-    FILE *file = fopen("/proc/self/statm", "r");
-    if (!file || !fgets(statm, sizeof statm, file) || !strtol(statm, &resident, 10))
-        fail("cannot read /proc/self/statm");
-    fclose(file);
-    printf("final RSS, MiB\t%f\n", strtod(resident, NULL) * getpagesize() / (1 << 20));
-    printf("peak RSS, MiB\t%f\n", (double)usage().ru_maxrss / 1024);
+    printf("final RSS, MiB\t%f\n", memory_mib("Rss:"));
+    printf("peak RSS, MiB\t%f\n", peak_rss_mib());
 }
