@@ -18,6 +18,10 @@ endfunction()
 add_library(count_allocations MODULE count_allocations.c)
 bench_settings(count_allocations)
 
+add_executable(filtered filtered.c)
+set_target_properties(filtered PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/bench")
+target_link_options(filtered PRIVATE -static)
+
 bench_program(event_sim workloads/event_sim.cpp)
 bench_program(indexer workloads/indexer.cpp)
 add_custom_target(bench_workloads DEPENDS event_sim indexer)
