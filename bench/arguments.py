@@ -5,7 +5,10 @@ import fnmatch
 from collections.abc import Sequence
 from pathlib import Path
 
-SUITES = ("real", "servers", "stress", "security", "studies", "micro")
+SUITES = (
+    "real", "servers", "production", "production-filtered", "stress", "security", "studies",
+    "micro", "shapes",
+)  # fmt: skip
 
 
 def _names(text: str) -> list[str]:

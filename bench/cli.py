@@ -28,9 +28,9 @@ def _list(work: plan.Plan, build: Build) -> None:
     for suite, (workloads, chosen) in work.timed.items():
         print(f"{suite}, under {', '.join(config.name for config in chosen)}:")
         for workload in workloads:
-            print(f"  {workload.name:<14} {workload.description}")
+            print(f"  {workload.name:<16} {workload.description}")
     if work.micro:
-        print("micro:", *(f"  {b.name:<14} {b.title}" for b in work.micro), sep="\n")
+        print("micro:", *(f"  {b.name:<16} {b.title}" for b in work.micro), sep="\n")
     print(f"configurations: {', '.join(configs.built_in(build))}")
 
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from bench.estimate import Estimate, geometric_mean
+from bench.markdown import number
 from bench.results import Results, Sample
 
 # A workload is allocation-heavy if, under the baseline, it allocates this often per CPU second.
@@ -19,8 +20,16 @@ COSTS: dict[str, Metric] = {
     "Mean RSS": lambda sample: sample.mean_rss,
     "Peak RSS": lambda sample: sample.peak_rss,
 }
+# Of metered servers, during the load.
+LOAD_COSTS: dict[str, Metric] = {
+    "CPU per unit": lambda sample: sample.load_cpu_s and sample.load_cpu_s / sample.work,
+    "Mean PSS": lambda sample: sample.mean_pss,
+    "Peak PSS": lambda sample: sample.peak_pss,
+    "Anonymous PSS": lambda sample: sample.anonymous_pss,
+}
 METRICS: dict[str, Metric] = {
     **COSTS,
+    **LOAD_COSTS,
     "Throughput": lambda sample: sample.rate,
     "p99 latency": lambda sample: sample.p99_ms,
 }
@@ -55,6 +64,12 @@ class Comparison:
         values = [v for s in self.samples(workload, config) if (v := metric(s)) is not None]
         return statistics.median(values) if values else None
 
+    def sweeps(self, workload: str, config: str) -> str | None:
+        """A cell with the median run's sweeps, and with all those that failed."""
+        sweeps = number(self.median(workload, config, lambda s: s.counters.get("sweeps")))
+        failed = sum(s.counters.get("sweeps_failed", 0) for s in self.samples(workload, config))
+        return f"{sweeps} (**{failed} failed**)" if failed else sweeps
+
     def failure(self, workload: str, config: str) -> str:
         """Why there is no ratio. One failure of either side discards all the repetitions."""
         references = self._samples[workload, self._references[config]]
@@ -76,6 +91,19 @@ class Comparison:
             for label, sample in self._samples[workload, config].items()
         ]
         return [ours / theirs for ours, theirs in pairs if ours and theirs]
+
+    def between(self, workload: str, other: str, config: str, metric: str) -> Estimate | None:
+        """One workload against another of the same round, both under one configuration."""
+        if self.failure(workload, config) or self.failure(other, config):
+            return None
+        read, others = METRICS[metric], self._samples[other, config]
+        pairs = [
+            (read(sample), read(others[label]))
+            for label, sample in self._samples[workload, config].items()
+            if label in others
+        ]
+        ratios = [ours / theirs for ours, theirs in pairs if ours and theirs]
+        return geometric_mean([ratios]) if ratios else None
 
     def finished(self, workloads: Sequence[str], config: str) -> list[str]:
         """Those of the workloads that have ratios under this configuration."""

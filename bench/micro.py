@@ -8,7 +8,7 @@ from bench.process import Process
 from bench.project import Build
 from bench.results import Config, Figure, Results, Run, Sample
 
-TIMEOUT_S = 120.0
+TIMEOUT_S = 300.0
 
 
 @dataclass(frozen=True)
@@ -18,11 +18,13 @@ class Microbenchmark:
     name: str
     title: str
     only_under: str = ""
+    # The arguments of shapes.c, if that is the program.
+    shape: str = ""
 
     @property
     def target(self) -> str:
         """The CMake target."""
-        return f"micro_{self.name}"
+        return "micro_shapes" if self.shape else f"micro_{self.name}"
 
 
 MICROBENCHMARKS = (
@@ -30,6 +32,18 @@ MICROBENCHMARKS = (
     Microbenchmark("idle", "Replacing a short-lived object beside a mostly idle 1 GiB heap"),
     Microbenchmark("scan", "Scan kernels on one thread, in GB/s", only_under="baseline"),
     Microbenchmark("pause", "Strict mode's pause with a 1 GiB heap, in ms", only_under="strict"),
+)
+# Those with one title share a table.
+_GARBAGE = "CPU time for each freed byte beside an idle heap, in picoseconds"
+SHAPES = (
+    Microbenchmark("garbage-100m", _GARBAGE, shape="garbage 100"),
+    Microbenchmark("garbage-10g", _GARBAGE, shape="garbage 10240"),
+    Microbenchmark("forked", "A worker forked from a 512 MiB master", shape="forked 512"),
+    Microbenchmark("threads", "Garbage beside 4,000 idle threads", shape="threads 4000"),
+    Microbenchmark("epoll", "Garbage beside 10,000 idle epoll descriptors", shape="epoll 10000"),
+    Microbenchmark("trim", "malloc_trim beside a 512 MiB heap", shape="trim 512"),
+    Microbenchmark("file", "Garbage beside an untouched 2 GiB shared file", shape="file 2048"),
+    Microbenchmark("ring", "A ring of 4,096 freed 64 KiB buffers' addresses", shape="ring 4096"),
 )
 
 
@@ -47,9 +61,10 @@ def parse(benchmark: Microbenchmark, config: Config, output: str) -> list[Figure
 
 def run(build: Build, benchmark: Microbenchmark, configs: Sequence[Config], to: Results) -> None:
     """Runs one repetition under each configuration."""
+    command = [build.program(benchmark.target), *benchmark.shape.split()]
     for config in configs:
         try:
-            with Process([build.program(benchmark.target)], config, TIMEOUT_S) as process:
+            with Process(command, config, TIMEOUT_S) as process:
                 process.finish()
                 to.figures += parse(benchmark, config, process.output().decode())
         except RunError as error:

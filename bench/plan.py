@@ -9,7 +9,8 @@ from pathlib import Path
 
 from bench import configs, mimalloc_bench, real, servers
 from bench.errors import UsageError
-from bench.micro import MICROBENCHMARKS, Microbenchmark
+from bench.micro import MICROBENCHMARKS, SHAPES, Microbenchmark
+from bench.production import suite as production
 from bench.project import Build
 from bench.results import Config
 from bench.workload import Command, Workload
@@ -19,6 +20,8 @@ _DEFAULT_CONFIGS = {
     "command": ["control", "concurrent", "strict"],
     "real": ["control", "tuned", "concurrent", "strict", "one-cpu"],
     "servers": ["control", "concurrent", "strict"],
+    "production": ["control", "concurrent"],
+    "production-filtered": ["control", "concurrent"],
     "stress": ["control", "concurrent"],
     "security": ["concurrent"],
     "studies": [
@@ -30,6 +33,7 @@ _DEFAULT_CONFIGS = {
         *(name for name in configs.FEATURES if name != "dangling"),
     ],
     "micro": ["tuned", "concurrent", "no-partial"],
+    "shapes": ["control", "concurrent"],
 }
 
 
@@ -65,6 +69,8 @@ class Plan:
             targets.add("count_allocations")
         if self.timed.keys() & {"real", "studies"}:
             targets.add("bench_workloads")
+        if "production-filtered" in self.timed:
+            targets.add(production.LAUNCHER)
         return targets
 
 
@@ -107,6 +113,8 @@ def _workloads(arguments: argparse.Namespace, build: Build, suite: str) -> list[
         return [_users_command(arguments)]
     if suite == "servers":
         return servers.workloads()
+    if suite in production.SUITES:
+        return production.workloads(build, suite)
     if suite == "stress":
         return mimalloc_bench.workloads(_checkout(arguments, suite))
     if suite == "studies" and not arguments.workloads:
@@ -129,10 +137,10 @@ def make(arguments: argparse.Namespace, build: Build) -> Plan:
             shortened = arguments.quick and suite in ("command", "real", "servers")
             names = _QUICK_CONFIGS if shortened else _DEFAULT_CONFIGS[suite]
         chosen = configs.select(known, [*names, *([] if suite == "studies" else added)])
-        if suite == "micro":
-            plan.micro = {
+        if suite in ("micro", "shapes"):
+            plan.micro |= {
                 benchmark: [known[benchmark.only_under]] if benchmark.only_under else chosen
-                for benchmark in MICROBENCHMARKS
+                for benchmark in (MICROBENCHMARKS if suite == "micro" else SHAPES)
                 if wanted(benchmark.name)
             }
         elif suite == "security":

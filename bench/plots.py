@@ -11,6 +11,7 @@ from matplotlib.ticker import FixedLocator, NullLocator, StrMethodFormatter
 from bench.comparison import Comparison
 from bench.configs import THRESHOLD_STUDY
 from bench.estimate import Estimate
+from bench.production import suite as production
 from bench.report import SUITE_TITLES
 
 _FIXED_COLOURS = {"baseline": "black", "control": "darkgrey", "concurrent": "C0", "strict": "C1"}
@@ -37,7 +38,9 @@ def _overhead(suite: Comparison) -> Figure:
     width = 0.8 / len(suite.configs)
     figure = Figure(figsize=(max(7, 2 + len(groups) * (0.3 + 0.07 * len(suite.configs))), 6.5))
     panels = figure.subplots(2, 1, sharex=True)
-    for axes, metric in zip(panels, ("Time", "Mean RSS"), strict=True):
+    metered = suite.suite in production.SUITES
+    metrics = ("CPU per unit", "Mean PSS") if metered else ("Time", "Mean RSS")
+    for axes, metric in zip(panels, metrics, strict=True):
         values = [1.0]
         for slot, config in enumerate(suite.configs):
             colour = _colour(suite, config)

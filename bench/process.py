@@ -12,33 +12,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 
+from bench import account, tree
 from bench.errors import RunError
 from bench.results import Config, Sample
 
 SAMPLE_PERIOD_S = 0.01
 SERIES_POINTS = 100
 SUMMED_COUNTERS = ("sweeps", "sweeps_failed", "bytes_scanned", "sweep_ns", "throttle_ns", "errors")
+# The greatest over the tree, of those that the library has.
+LONGEST_COUNTERS = ("pause_max_ns", "stall_max_ns")
 # Built-in workloads see only this, so that neither a wrapper on PATH nor a locale changes them.
 CLEAN_ENVIRONMENT = {"PATH": "/usr/bin:/bin:/usr/sbin:/sbin:/usr/games", "LC_ALL": "C"}
-
-
-def _tree(pid: int) -> Iterator[int]:
-    yield pid
-    with contextlib.suppress(OSError):
-        for thread in os.listdir(f"/proc/{pid}/task"):
-            with open(f"/proc/{pid}/task/{thread}/children", "rb", buffering=0) as children:
-                for child in children.read().split():
-                    yield from _tree(int(child))
-
-
-def _memory(pid: int) -> tuple[int, int]:
-    """A process's resident bytes and their high-water mark; zeros once it has ended."""
-    try:
-        with open(f"/proc/{pid}/status", "rb", buffering=0) as file:
-            words = file.read().partition(b"VmHWM:")[2].split(maxsplit=4)
-        return int(words[3]) * 1024, int(words[0]) * 1024
-    except (OSError, IndexError):
-        return 0, 0
 
 
 @contextlib.contextmanager
@@ -73,12 +57,15 @@ class Process:
         cwd: Path | None = None,
         stdin: Path | None = None,
         share_streams: bool = False,
+        unprivileged: bool = False,
+        sample_period_s: float = SAMPLE_PERIOD_S,
     ) -> None:
         self._scratch = tempfile.TemporaryDirectory(prefix="minesweeper-bench-")
         self._folder = Path(self._scratch.name)
         # A server's workers may drop their privileges before they write their statistics.
         self._folder.chmod(0o1733)
         self._timeout_s = timeout_s
+        self._sample_period_s = sample_period_s
         self._series: list[tuple[float, int]] = []
         self._peak = 0
         self._ended = threading.Event()
@@ -105,6 +92,7 @@ class Process:
                     stdout=None if share_streams else stdout,
                     stderr=None if share_streams else stderr,
                     start_new_session=True,
+                    **(account.unprivileged() if unprivileged else {}),
                 )
         except OSError as error:
             self._scratch.cleanup()
@@ -123,24 +111,36 @@ class Process:
     def _watch(self) -> None:
         while not self._ended.is_set():
             elapsed = time.perf_counter() - self._start
-            memory = [_memory(pid) for pid in _tree(self._child.pid)]
+            memory = [tree.resident(pid) for pid in tree.members(self.pid)]
             if resident := sum(now for now, _ in memory):
                 self._series.append((elapsed, resident))
                 self._peak = max(self._peak, resident, *(peak for _, peak in memory))
             if elapsed > self._timeout_s:
                 self.timed_out = True
-                os.killpg(self._child.pid, signal.SIGKILL)
+                self._kill()
                 return
-            self._ended.wait(SAMPLE_PERIOD_S)
+            self._ended.wait(self._sample_period_s)
+
+    def _kill(self) -> None:
+        # PostgreSQL's backends, for one, leave the group.
+        for pid in reversed(list(tree.members(self.pid))):
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.kill(pid, signal.SIGKILL)
+        os.killpg(self.pid, signal.SIGKILL)
 
     def _reap(self) -> float:
         """Kills the group while the unreaped leader still holds its id; returns the CPU time."""
         self._ended.set()
         self._sampler.join()
-        os.killpg(self._child.pid, signal.SIGKILL)
+        self._kill()
         _, status, usage = os.wait4(self._child.pid, 0)
         self._child.returncode = os.waitstatus_to_exitcode(status)
         return usage.ru_utime + usage.ru_stime
+
+    @property
+    def pid(self) -> int:
+        """The id of the first process."""
+        return self._child.pid
 
     def running(self) -> bool:
         """Whether the first process is still alive."""
@@ -188,6 +188,9 @@ class Process:
             if not reports:
                 return {}
             counters = {name: sum(report[name] for report in reports) for name in SUMMED_COUNTERS}
-            return {**counters, "pause_max_ns": max(report["pause_max_ns"] for report in reports)}
+            for name in LONGEST_COUNTERS:
+                if values := [report[name] for report in reports if name in report]:
+                    counters[name] = max(values)
+            return counters
         except (ValueError, KeyError) as error:
             raise RunError(f"unreadable statistics: {error}") from error

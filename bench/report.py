@@ -6,12 +6,16 @@ from collections.abc import Iterator, Sequence
 
 from bench.comparison import COSTS, HEAVY_ALLOCATIONS_PER_S, Comparison
 from bench.markdown import number, table
+from bench.production import suite as production
+from bench.production import tables
 from bench.results import Results
 
 SUITE_TITLES = {
     "command": "Your command",
     "real": "Real programs",
     "servers": "Servers",
+    "production": "Production servers",
+    "production-filtered": "Production servers under a seccomp filter",
     "stress": "mimalloc-bench stress tests",
     "studies": "Studies",
 }
@@ -64,12 +68,6 @@ def _baseline(suite: Comparison) -> str:
     return table([header[i] for i in used], [[row[i] for i in used] for row in rows])
 
 
-def _sweeps(suite: Comparison, workload: str, config: str) -> str | None:
-    sweeps = number(suite.median(workload, config, lambda s: s.counters.get("sweeps")))
-    failed = sum(s.counters.get("sweeps_failed", 0) for s in suite.samples(workload, config))
-    return f"{sweeps} (**{failed} failed**)" if failed else sweeps
-
-
 def _details(suite: Comparison) -> str:
     metrics = list(COSTS)
     if suite.suite == "servers":
@@ -81,16 +79,19 @@ def _details(suite: Comparison) -> str:
                 rows.append([name, config, "**FAILED**", *[None] * (len(metrics) + 1)])
             elif runs := len(suite.samples(name, config)):
                 means = [suite.mean([name], config, metric) for metric in metrics]
-                rows.append([name, config, *means, _sweeps(suite, name, config), runs])
+                rows.append([name, config, *means, suite.sweeps(name, config), runs])
     return table(["Workload", "Configuration", *metrics, "Sweeps", "Runs"], rows)
 
 
 def _has_means(suite: Comparison) -> bool:
-    return suite.suite != "servers" and len(suite.workloads) > 1
+    return suite.suite not in ("servers", *production.SUITES) and len(suite.workloads) > 1
 
 
 def _suite_summary(suite: Comparison) -> Iterator[str]:
     yield f"## {SUITE_TITLES[suite.suite]}"
+    if suite.suite in production.SUITES:
+        yield from tables.summary(suite)
+        return
     if not _has_means(suite):
         yield _details(suite)
         return

@@ -37,6 +37,12 @@ class Sample:
     # How much was done, for programs that run for a fixed time; CPU time is divided by it.
     work: float = 1.0
     p99_ms: float | None = None
+    longest_ms: float | None = None
+    # Of a metered server's process tree, during the load alone.
+    load_cpu_s: float | None = None
+    mean_pss: float | None = None
+    peak_pss: float | None = None
+    anonymous_pss: float | None = None
     digest: str = ""
     # MineSweeper's counters over the process tree; empty for other allocators.
     counters: dict[str, int] = field(default_factory=dict)

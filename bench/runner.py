@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from bench import account
 from bench.errors import RunError
 from bench.results import Config, Profile, Results, Run, Sample
 from bench.workload import Workload
@@ -74,6 +75,8 @@ class Runner:
         with tempfile.TemporaryDirectory(prefix="minesweeper-bench-") as folder:
             counter = Path(folder, "allocations")
             counter.write_bytes(bytes(8))
+            if workload.unprivileged:
+                account.hand_over(Path(folder))
             environment = {**workload.environment, "BENCH_ALLOCATION_COUNT": str(counter)}
             counting = replace(baseline, preload=f"{self.counter_library}:{baseline.preload}")
             counted = replace(workload, environment=environment)
@@ -99,5 +102,8 @@ class Runner:
 def _brief(sample: Sample) -> str:
     if sample.failure:
         return f"FAILED ({sample.failure})"
+    if sample.load_cpu_s and sample.mean_pss:
+        cost_us = sample.load_cpu_s / sample.work * 1e6
+        return f"{cost_us:.1f} CPU µs {sample.mean_pss / 2**20:.0f} MiB"
     speed = f"{sample.rate:.3g}/s" if sample.rate else f"{sample.wall_s:.2f} s"
     return f"{speed} {sample.mean_rss / 2**20:.0f} MiB"

@@ -1,21 +1,30 @@
-"""Redis and nginx on loopback. Only the server runs under the allocator and is measured."""
+"""Running a server on loopback, and the `servers` suite. Only the server is measured."""
 
+import contextlib
 import csv
+import re
 import socket
 import statistics
 import subprocess
 import tempfile
 import time
 import urllib.request
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
+from bench import account
 from bench.errors import RunError
-from bench.process import CLEAN_ENVIRONMENT, Process
+from bench.meter import Meter
+from bench.process import CLEAN_ENVIRONMENT, SAMPLE_PERIOD_S, Process
 from bench.results import Config, Sample
 from bench.workload import Workload, digest, positive_number
 
 HOST = "127.0.0.1"
+# Walking a tree of a thousand threads at the usual rate would take a CPU.
+METERED_RSS_PERIOD_S = 0.5
+_WRK_UNITS_MS = {"us": 0.001, "ms": 1.0, "s": 1000.0, "m": 60_000.0}
 
 
 @dataclass(frozen=True)
@@ -25,44 +34,78 @@ class Load:
     rate: float
     p99_ms: float
     requests: float
+    longest_ms: float
 
 
-def _free_port() -> int:
+def free_port() -> int:
+    """A loopback port that nothing listens on."""
     with socket.socket() as probe:
         probe.bind((HOST, 0))
         return int(probe.getsockname()[1])
 
 
-def _await_port(server: Process, port: int) -> None:
-    while server.running():
-        with socket.socket() as probe:
-            if probe.connect_ex((HOST, port)) == 0:
-                return
-        time.sleep(0.005)
-    raise RunError("the server ended before it listened")
-
-
-def _client(command: list[str], timeout_s: float) -> str:
+def client(
+    command: Sequence[str], timeout_s: float, environment: Mapping[str, str] = CLEAN_ENVIRONMENT
+) -> str:
+    """Runs a client, under no allocator of ours, and returns its output."""
+    name = Path(command[0]).name
     try:
         return subprocess.run(
             command,
-            env=CLEAN_ENVIRONMENT,
+            env=environment,
             capture_output=True,
             text=True,
             timeout=timeout_s,
             check=True,
         ).stdout
+    except subprocess.CalledProcessError as error:
+        complaint = " ".join((error.stderr or error.stdout).split())
+        raise RunError(
+            f"{name} failed with status {error.returncode}: {complaint}"[:200]
+        ) from error
     except (OSError, subprocess.SubprocessError) as error:
-        raise RunError(f"{command[0]} failed: {error}"[:200]) from error
+        raise RunError(f"{name} failed: {error}"[:200]) from error
+
+
+def fetch(port: int, path: str, timeout_s: float) -> bytes:
+    """A web server's page."""
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        with direct.open(f"http://{HOST}:{port}{path}", timeout=timeout_s) as reply:
+            return bytes(reply.read())
+    except OSError as error:
+        raise RunError(f"the server did not answer: {error}") from error
 
 
 @dataclass(frozen=True, kw_only=True)
 class Server(Workload):
     """A server that is started, loaded, asked for a known answer, and shut down."""
 
+    # Whether CPU time and PSS are taken over the load alone, besides the figures of a whole run.
+    metered: bool = False
+    # What starts the server's command.
+    launcher: Sequence[str] = ()
+
     def command(self, folder: Path, port: int) -> list[str]:
         """Writes the server's files into `folder` and returns its command line."""
         raise NotImplementedError
+
+    def accepts(self, port: int) -> bool:
+        """Whether the server is ready for clients."""
+        with socket.socket() as probe:
+            return probe.connect_ex((HOST, port)) == 0
+
+    def await_start(self, server: Process, port: int) -> None:
+        """Waits until it is."""
+        while server.running():
+            if self.accepts(port):
+                return
+            time.sleep(0.005)
+        raise RunError("the server ended before it listened")
+
+    def setting(self, server: Process, port: int, timeout_s: float) -> AbstractContextManager[None]:
+        """Brings the server into the state in which it is loaded, and keeps it there."""
+        return contextlib.nullcontext()
 
     def load(self, port: int, timeout_s: float) -> Load:
         """Runs the load generator."""
@@ -74,19 +117,35 @@ class Server(Workload):
 
     def measure(self, config: Config, timeout_s: float) -> Sample:
         """Runs once. Raises RunError if there is no result."""
-        port = _free_port()
-        with tempfile.TemporaryDirectory(prefix="minesweeper-bench-") as folder:
-            command = self.command(Path(folder), port)
-            with Process(command, config, timeout_s, self.environment, Path(folder)) as server:
+        port = free_port()
+        with tempfile.TemporaryDirectory(prefix="minesweeper-bench-") as name:
+            folder = Path(name)
+            command = [*self.launcher, *self.command(folder, port)]
+            if self.unprivileged:
+                account.hand_over(folder)
+            with Process(
+                command,
+                config,
+                timeout_s,
+                self.environment,
+                folder,
+                unprivileged=self.unprivileged,
+                sample_period_s=METERED_RSS_PERIOD_S if self.metered else SAMPLE_PERIOD_S,
+            ) as server:
+                meter = Meter(server.pid) if self.metered else None
                 try:
-                    _await_port(server, port)
-                    load = self.load(port, timeout_s)
+                    self.await_start(server, port)
+                    with self.setting(server, port, timeout_s), meter or contextlib.nullcontext():
+                        load = self.load(port, timeout_s)
                     answer = self.answer(port, timeout_s)
                 finally:
                     # If the server crashed or timed out, that replaces the client's complaint.
                     server.terminate()
                     sample = server.finish()
+        if meter:
+            meter.record(sample)
         sample.rate, sample.p99_ms, sample.work = load.rate, load.p99_ms, load.requests
+        sample.longest_ms = load.longest_ms
         sample.digest = digest(answer)
         return sample
 
@@ -97,23 +156,29 @@ def parse_redis_benchmark(output: str, requests_each: int) -> Load:
         rows = list(csv.DictReader(output.splitlines()))
         rate = statistics.harmonic_mean([float(row["rps"]) for row in rows])
         p99_ms = statistics.geometric_mean(float(row["p99_latency_ms"]) for row in rows)
+        longest_ms = max(float(row["max_latency_ms"]) for row in rows)
     except (KeyError, TypeError, ValueError) as error:
         raise RunError(f"unexpected output from redis-benchmark: {error}") from error
-    return Load(rate, p99_ms, requests_each * len(rows))
+    return Load(rate, p99_ms, requests_each * len(rows), longest_ms)
+
+
+def _wrk_ms(label: str, output: str) -> float:
+    match = re.search(rf"{label}\s+([\d.]+)(us|ms|s|m)\b", output)
+    if not match or not float(match[1]):
+        raise RunError("wrk reported no latency")
+    return float(match[1]) * _WRK_UNITS_MS[match[2]]
 
 
 def parse_wrk(output: str) -> Load:
     """Reads the output of `wrk --latency`. An error page is quick to serve, so none may occur."""
     if "Non-2xx" in output or "Socket errors" in output:
         raise RunError("wrk saw failed requests")
-    for unit, milliseconds in (("us", 0.001), ("ms", 1.0), ("s", 1000.0)):
-        try:
-            p99_ms = positive_number(rf"\s99%\s+([\d.]+){unit}", output) * milliseconds
-        except RunError:
-            continue
-        rate = positive_number(r"Requests/sec:\s+([\d.]+)", output)
-        return Load(rate, p99_ms, positive_number(r"(\d+) requests in", output))
-    raise RunError("wrk reported no 99th percentile")
+    return Load(
+        rate=positive_number(r"Requests/sec:\s+([\d.]+)", output),
+        p99_ms=_wrk_ms(r"\s99%", output),
+        requests=positive_number(r"(\d+) requests in", output),
+        longest_ms=_wrk_ms(r"Latency +\S+ +\S+", output),
+    )
 
 
 class Redis(Server):
@@ -130,7 +195,7 @@ class Redis(Server):
         """Runs the load generator."""
         command = f"redis-benchmark -h {HOST} -p {port} -n {self.REQUESTS_EACH} -r 100000 -d 256"
         command += " -c 32 -P 8 -t set,get,lpush,lpop,sadd,hset --csv"
-        return parse_redis_benchmark(_client(command.split(), timeout_s), self.REQUESTS_EACH)
+        return parse_redis_benchmark(client(command.split(), timeout_s), self.REQUESTS_EACH)
 
     def answer(self, port: int, timeout_s: float) -> bytes:
         """The load's keys are random, so this stores and sorts data of its own."""
@@ -139,11 +204,14 @@ class Redis(Server):
             "return redis.call('sort', 'check', 'alpha')"
         )
         command = ["redis-cli", "-h", HOST, "-p", str(port), "eval", script, "0"]
-        return _client(command, timeout_s).encode()
+        return client(command, timeout_s).encode()
 
 
 class Nginx(Server):
     """One worker serves a page through a substitution filter, which allocates per request."""
+
+    SLOTS = 512
+    LOAD_S = 2
 
     def command(self, folder: Path, port: int) -> list[str]:
         """Writes the server's files into `folder` and returns its command line."""
@@ -154,8 +222,9 @@ class Nginx(Server):
         page.chmod(0o644)
         spools = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
         (folder / "nginx.conf").write_text(
-            "daemon off; pid nginx.pid; error_log stderr; worker_processes 1; events {}\n"
-            "http { access_log off; default_type text/html;\n"
+            "daemon off; pid nginx.pid; error_log stderr; worker_processes 1;\n"
+            f"events {{ worker_connections {self.SLOTS}; }}\n"
+            "http { access_log off; keepalive_timeout 1h; default_type text/html;\n"
             + "".join(f"{name}_temp_path spool;\n" for name in spools)
             + f"server {{ listen {HOST}:{port}; root .; sub_filter Paragraph Section; }} }}\n"
         )
@@ -163,17 +232,12 @@ class Nginx(Server):
 
     def load(self, port: int, timeout_s: float) -> Load:
         """Runs the load generator."""
-        command = ["wrk", "-t1", "-c64", "-d2s", "--latency", f"http://{HOST}:{port}/index.html"]
-        return parse_wrk(_client(command, timeout_s))
+        command = f"wrk -t1 -c64 -d{self.LOAD_S}s --timeout={self.LOAD_S + 1}s --latency".split()
+        return parse_wrk(client([*command, f"http://{HOST}:{port}/index.html"], timeout_s))
 
     def answer(self, port: int, timeout_s: float) -> bytes:
         """The filtered page."""
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        try:
-            with direct.open(f"http://{HOST}:{port}/index.html", timeout=timeout_s) as reply:
-                return bytes(reply.read())
-        except OSError as error:
-            raise RunError(f"nginx did not answer: {error}") from error
+        return fetch(port, "/index.html", timeout_s)
 
 
 def workloads() -> list[Workload]:

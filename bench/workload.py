@@ -34,6 +34,8 @@ class Workload:
     # Packages that would start a system service when installed.
     services: Sequence[str] = ()
     environment: Mapping[str, str] = field(default_factory=CLEAN_ENVIRONMENT.copy)
+    # Whether root runs it as nobody.
+    unprivileged: bool = False
 
     def prepare(self) -> None:
         """Creates the inputs, if there are any."""

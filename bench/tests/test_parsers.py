@@ -4,6 +4,9 @@ import pytest
 
 from bench import micro
 from bench.errors import RunError
+from bench.production.gunicorn import parse_ab
+from bench.production.mariadb import parse_sysbench
+from bench.production.postgresql import parse_pgbench
 from bench.results import Config
 from bench.servers import Load, parse_redis_benchmark, parse_wrk
 
@@ -18,7 +21,7 @@ Requests/sec:  1000.00
 
 @pytest.mark.parametrize(("text", "p99_ms"), [("750.00us", 0.75), ("2.5ms", 2.5), ("1.5s", 1500)])
 def test_wrk_latency_units(text, p99_ms):
-    assert parse_wrk(WRK.format(text)) == Load(1000, p99_ms, 2000)
+    assert parse_wrk(WRK.format(text)) == Load(1000, p99_ms, 2000, 4)
 
 
 def test_wrk_error_pages_are_not_throughput():
@@ -27,11 +30,45 @@ def test_wrk_error_pages_are_not_throughput():
 
 
 def test_redis_throughput_is_all_requests_over_all_time():
-    output = '"test","rps","p99_latency_ms"\n"SET","100","1"\n"GET","300","4"\n'
+    output = '"test","rps","p99_latency_ms","max_latency_ms"\n'
+    output += '"SET","100","1","9"\n"GET","300","4","5"\n'
     load = parse_redis_benchmark(output, 300)
     assert (load.rate, load.p99_ms, load.requests) == pytest.approx((150, 2, 600))
+    assert load.longest_ms == 9
     with pytest.raises(RunError):
         parse_redis_benchmark("", 300)
+
+
+def test_pgbench_latencies_come_from_a_complete_log():
+    output = "number of transactions actually processed: 200/200\ntps = 50.5 (without initial)\n"
+    lines = [f"0 {n} {n * 1000} 0 1700000000 12\n" for n in range(200, 0, -1)]
+    assert parse_pgbench(output, "".join(lines)) == Load(50.5, 198, 200, 200)
+    with pytest.raises(RunError, match="lacks transactions"):
+        parse_pgbench(output, "".join(lines[1:]))
+    with pytest.raises(RunError, match="unexpected line"):
+        parse_pgbench(output, "0 1 failed 0 1700000000 12\n")
+
+
+def test_ab_percentiles_and_failures():
+    output = "Complete requests:  40\nFailed requests:  0\nRequests per second:  20.5 [#/sec]\n"
+    percentiles = "Percentage served,Time in ms\n9,0.500\n99,2.250\n100,31.000\n"
+    assert parse_ab(output, percentiles) == Load(20.5, 2.25, 40, 31)
+    for failed in (output.replace("  0", "  3"), output + "Non-2xx responses:  40\n"):
+        with pytest.raises(RunError, match="failed requests"):
+            parse_ab(failed, percentiles)
+
+
+def test_sysbench_counts_transactions_and_not_queries():
+    output = """\
+    transactions:                        2000   (800.50 per sec.)
+    queries:                             32000  (12808.00 per sec.)
+Latency (ms):
+         max:                                   41.20
+         99th percentile:                       17.63
+"""
+    assert parse_sysbench(output) == Load(800.5, 17.63, 2000, 41.2)
+    with pytest.raises(RunError):
+        parse_sysbench("FATAL: unable to connect")
 
 
 def test_microbenchmark_lines():

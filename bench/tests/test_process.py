@@ -1,5 +1,6 @@
 """Measuring a process tree, and recognising the ways in which a run fails."""
 
+import json
 import os
 import select
 import sys
@@ -7,7 +8,7 @@ import sys
 import pytest
 
 from bench.errors import RunError
-from bench.process import Process, time_average
+from bench.process import SUMMED_COUNTERS, Process, time_average
 from bench.results import Config
 
 PLAIN = Config("plain", preload="")
@@ -56,9 +57,19 @@ def test_a_time_out_ends_the_whole_tree(tmp_path):
     os.mkfifo(tmp_path / "held")
     reader = os.open(tmp_path / "held", os.O_RDONLY | os.O_NONBLOCK)
     with pytest.raises(RunError, match="timed out"):
-        run(f"sleep 600 >{tmp_path}/held & wait", timeout_s=2)
-    assert select.select([reader], [], [], 60)[0], "the grandchild still holds the pipe open"
+        run(f"exec >{tmp_path}/held; sleep 600 & setsid sleep 600 & wait", timeout_s=2)
+    assert select.select([reader], [], [], 60)[0], "a grandchild still holds the pipe open"
     os.close(reader)
+
+
+@pytest.mark.parametrize(("stalls", "longest"), [((5, 9, None), 9), ((None,), None)])
+def test_the_longest_stall_is_taken_from_the_statistics_that_have_it(stalls, longest):
+    script = "folder=$(dirname ${MINESWEEPER_OPTIONS#stats=})"
+    for index, stall in enumerate(stalls):
+        counters = dict.fromkeys(SUMMED_COUNTERS, 1) | ({"stall_max_ns": stall} if stall else {})
+        script += f"; echo '{json.dumps(counters)}' >$folder/{index}.json"
+    counters = run(script)[0].counters
+    assert (counters["sweeps"], counters.get("stall_max_ns")) == (len(stalls), longest)
 
 
 def test_one_cpu_confines_only_the_program():

@@ -1,0 +1,1 @@
+"""Servers that map, inherit or hold open far more than they change."""

@@ -1,0 +1,43 @@
+"""Database files that are made once and kept."""
+
+import shutil
+import subprocess
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from bench import account
+from bench.errors import RunError, UsageError
+from bench.process import CLEAN_ENVIRONMENT
+from bench.runner import progress
+
+
+def provide(folder: Path, fill: Callable[[Path], None]) -> None:
+    """Has `fill` make the folder's contents, unless an earlier call did so to the end."""
+    if folder.exists():
+        return
+    progress(f"making {folder}, once")
+    partial = folder.with_name(f"{folder.name}.partial")
+    shutil.rmtree(partial, ignore_errors=True)
+    partial.mkdir(parents=True)
+    account.hand_over(partial)
+    try:
+        fill(partial)
+    except RunError as error:
+        raise UsageError(f"cannot make {folder}: {error}") from error
+    partial.rename(folder)
+
+
+def set_up(command: Sequence[str], folder: Path) -> None:
+    """Runs a program that makes such files, under the servers' account."""
+    done = subprocess.run(
+        command,
+        env=CLEAN_ENVIRONMENT,
+        cwd=folder,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        check=False,
+        **account.unprivileged(),
+    )
+    if done.returncode:
+        raise RunError(f"{command[0]} failed:\n{done.stdout.strip()}")
