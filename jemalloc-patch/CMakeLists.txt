@@ -37,9 +37,11 @@ target_include_directories(ms_jemalloc SYSTEM INTERFACE ${folder}/obj/include ${
 if(NOT PROJECT_IS_TOP_LEVEL)
     return()
 endif()
+# Only the baseline has jemalloc's own new and delete.
+enable_language(CXX)
 add_custom_command(OUTPUT ${MINESWEEPER_BASELINE}
     COMMAND ${here}/build.sh stock ${tarball} ${PROJECT_BINARY_DIR}/baseline ${MINESWEEPER_BASELINE}
-            ${configure_options}
+            ${configure_options} CXX=${CMAKE_CXX_COMPILER}
     DEPENDS ms_jemalloc_tarball build.sh
     COMMENT "Building stock jemalloc" VERBATIM)
 add_custom_target(baseline DEPENDS ${MINESWEEPER_BASELINE})

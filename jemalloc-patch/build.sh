@@ -17,6 +17,9 @@ build() {
         done
         options=(--with-jemalloc-prefix=ms_je_ --disable-cxx CPPFLAGS=-DJEMALLOC_AWAIT_LAYER)
         soname=jemalloc.so
+    else
+        # An internal function of libstdc++, which <new> no longer declares in gcc 16.
+        sed -i 's/std::__throw_bad_alloc()/throw std::bad_alloc()/' "$folder/src/src/jemalloc_cpp.cpp"
     fi
     cd "$folder/obj"
     ../src/configure --disable-static --disable-doc "${options[@]}" "$@" \
