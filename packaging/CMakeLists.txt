@@ -11,6 +11,7 @@ target_include_directories(minesweeper INTERFACE
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 # A program that never calls malloc itself must keep the library too.
 target_link_options(minesweeper INTERFACE LINKER:--undefined=minesweeper_is_active,--no-as-needed)
+include(rpath.cmake)
 
 install(TARGETS minesweeper minesweeper_command EXPORT MineSweeper LIBRARY DESTINATION ${private})
 install(TARGETS minesweeper_check LIBRARY DESTINATION ${private})

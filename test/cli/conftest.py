@@ -1,6 +1,7 @@
-"""Keeps the machine's own settings out of the tests."""
+"""Keeps the machine's own settings out of the tests, and installs a tree for them."""
 
 import pytest
+from command import BUILD, run
 
 
 @pytest.fixture(autouse=True)
@@ -9,3 +10,10 @@ def clean_environment(monkeypatch, tmp_path):
     monkeypatch.delenv("MINESWEEPER_OPTIONS", raising=False)
     monkeypatch.setenv("MINESWEEPER_CONFIG", "/dev/null")
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def prefix(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("install")
+    run("cmake", "--install", BUILD, "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved")

@@ -1,18 +1,12 @@
 """The installed tree, after it has been moved, and the packages."""
 
+import os
 import re
 import shlex
+import shutil
 from pathlib import Path
 
-import pytest
 from command import BUILD, HERE, minesweeper, run
-
-
-@pytest.fixture(scope="module")
-def prefix(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("install")
-    run("cmake", "--install", BUILD, "--prefix", folder / "first")
-    return (folder / "first").rename(folder / "moved")
 
 
 def test_the_command_finds_its_own_libraries(prefix):
@@ -37,10 +31,54 @@ def test_pkg_config(prefix):
     run("./a.out")
 
 
+def run_path(program):
+    found = re.search(r"\(R(?:UN)?PATH\).*\[(.*)\]", run("readelf", "-dW", program).stdout)
+    return found[1].split(":") if found else []
+
+
+def configure_outside(*settings):
+    home = f"-DCMAKE_INSTALL_PREFIX={Path.cwd()}/home"
+    run("cmake", "-S", HERE / "outside", "-B", "build", home, *settings)
+
+
+def install_outside():
+    """Each program must be protected in the build tree, and installed, with that tree gone."""
+    run("cmake", "--build", "build", "--parallel", os.cpu_count())
+    run("build/outside")
+    run("cmake", "--install", "build")
+    Path("build").rename("gone")
+    for program in ("bin/outside", "bin/indirect", "libexec/outside/outside"):
+        run(f"home/{program}")
+        # An empty entry means the current folder. CMake itself leaves one if the compiler adds a
+        # run path to every program.
+        assert "" not in run_path(f"home/{program}") or run_path("home/bin/unrelated")
+    assert "/its/own" in run_path("home/bin/indirect")
+    assert not any("minesweeper" in folder for folder in run_path("home/bin/unrelated"))
+
+
 def test_cmake_package(prefix):
-    run("cmake", "-S", HERE / "outside", "-B", ".", f"-DCMAKE_PREFIX_PATH={prefix}")
-    run("cmake", "--build", ".")
-    run("./outside")
+    configure_outside(f"-DCMAKE_PREFIX_PATH={prefix}")
+    install_outside()
+
+
+def test_fetch_content():
+    configure_outside(
+        "-DMINESWEEPER_URL=unused",
+        "-DMINESWEEPER_TAG=unused",
+        f"-DFETCHCONTENT_SOURCE_DIR_MINESWEEPER={HERE.parents[1]}",
+        f"-DJEMALLOC_TARBALL={BUILD}/jemalloc-5.3.0.tar.bz2",
+    )
+    # Saves building jemalloc again.
+    inner = Path("build/_deps/minesweeper-build")
+    shutil.copytree(BUILD / "jemalloc", inner / "jemalloc", ignore=shutil.ignore_patterns("*.o"))
+    (inner / "lib").mkdir(exist_ok=True)
+    shutil.copy(BUILD / "lib/jemalloc.so", inner / "lib")
+    install_outside()
+    # In the build tree, a program must not pick up the copy that was installed earlier.
+    assert not any("/home/" in folder or "ORIGIN" in folder for folder in run_path("gone/outside"))
+    Path("home").rename("moved")
+    run("moved/bin/outside")
+    run("moved/bin/indirect")
 
 
 def test_binaries_are_versioned_and_hardened(prefix):

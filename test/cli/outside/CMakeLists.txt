@@ -12,3 +12,6 @@ endif()
 
 add_executable(outside outside.c)
 target_link_libraries(outside PRIVATE MineSweeper::minesweeper)
+install(TARGETS outside)
+install(TARGETS outside DESTINATION libexec/outside)
+add_subdirectory(more)
