@@ -112,6 +112,13 @@ TEST_CASE(heap) {
     sweep_times(3);
 }
 
+TEST_CASE(freed) {
+    the_cache = make_cache();
+    free(the_cache);
+    dangle_at(&the_cache->last);
+    sweep_times(3);
+}
+
 TEST_CASE(thread_local) {
     dangle_at(&own_session);
     sweep_times(3);
