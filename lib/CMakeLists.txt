@@ -11,6 +11,8 @@ function(minesweeper_objects target)
     # We define malloc and its kin, so the compiler must assume nothing about them.
     target_compile_options(${target} PRIVATE -fno-builtin-malloc -fno-builtin-calloc
         -fno-builtin-realloc -fno-builtin-free -fno-builtin-aligned_alloc)
+    # A program may replace one entry point that another calls, so clang must not inline them.
+    target_compile_options(${target} PRIVATE -fsemantic-interposition)
 endfunction()
 
 # Makes the target `folder`/`name`.so, which looks for the libraries that it needs beside itself.
