@@ -90,7 +90,7 @@ void sweep_begin(const struct sweep_request *request) {
 }
 
 enum tracking sweep_track(enum tracking wanted) {
-    if (wanted == TRACKING_RESCAN || !plan_list_mappings(&plan))
+    if (!plan_list_mappings(&plan))
         return TRACKING_RESCAN;
     return tracking_begin(wanted, &plan.pagemap, &plan.mappings);
 }

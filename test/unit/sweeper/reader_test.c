@@ -70,7 +70,8 @@ Test(reader, finds_unaligned_pointers_across_buffers) {
     cr_assert(reader_scan(&helper, pages));
     cr_assert_eq(marks_take(marked), 0);
     scan_select(SCAN_AUTO, true);
-    cr_assert(reader_scan(&helper, pages));
+    /* Whatever follows the last page may be inaccessible, and so need the leader. */
+    cr_assert(reader_scan(&helper, fixture_slice(pages, 0, PAGES - 1)));
     cr_assert_eq(marks_take(marked), PAGES - 1);
 }
 
