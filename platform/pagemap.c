@@ -5,6 +5,7 @@
 #include "platform/sys.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <sys/ioctl.h>
 
 /* The kernel's interface for PAGEMAP_SCAN, which older headers lack. */
@@ -17,35 +18,69 @@ struct scan_run {
 };
 #define SCAN_IOCTL _IOWR('f', 16, struct scan_request)
 enum { SCAN_PROTECT = 1, SCAN_CHECK_REGISTERED = 2 };
-enum { IS_WRITTEN = 2, IS_FILE = 4, IS_PRESENT = 8, IS_SWAPPED = 16, IS_ZERO_PAGE = 32 };
+enum {
+    IS_REGISTERED = 1,
+    IS_WRITTEN = 2,
+    IS_FILE = 4,
+    IS_PRESENT = 8,
+    IS_SWAPPED = 16,
+    IS_ZERO_PAGE = 32,
+    IS_HUGE = 64,
+    IS_TOUCHED = IS_PRESENT | IS_SWAPPED,
+};
 
 /* The bits of an entry in the file. */
 #define ENTRY_SOFT_DIRTY ((uint64_t)1 << 55)
+#define ENTRY_EXCLUSIVE ((uint64_t)1 << 56)
 #define ENTRY_FILE ((uint64_t)1 << 61)
+#define ENTRY_SWAPPED ((uint64_t)1 << 62)
 #define ENTRY_PRESENT ((uint64_t)1 << 63)
-#define ENTRY_TOUCHED ((uint64_t)3 << 62)
+#define ENTRY_TOUCHED (ENTRY_PRESENT | ENTRY_SWAPPED)
 
-static long find_by_ioctl(long descriptor, enum pagemap_query query, struct range range,
+/* How each query is put to the ioctl, and to the file. Either may be unable to answer. */
+static const struct question {
+    bool by_ioctl;
+    uint8_t flags, all_of, any_of, none_of, reported;
+    uint64_t entry_any_of, entry_also_any_of, entry_none_of;
+} questions[] = {
+    [PAGEMAP_TOUCHED] = {true, 0, 0, IS_TOUCHED, IS_ZERO_PAGE, 0, ENTRY_TOUCHED, ~0UL, ENTRY_FILE},
+    [PAGEMAP_PRESENT] = {true, 0, 0, IS_PRESENT, 0, 0, ENTRY_PRESENT, ~0UL, 0},
+    [PAGEMAP_COPIED] = {true, 0, 0, IS_TOUCHED, IS_ZERO_PAGE | IS_FILE, 0, ENTRY_TOUCHED, ~0UL,
+                        ENTRY_FILE},
+    [PAGEMAP_SOFT_DIRTY] = {.entry_any_of = ENTRY_TOUCHED, ENTRY_SOFT_DIRTY, ENTRY_FILE},
+    [PAGEMAP_PRESENT_SOFT_DIRTY] = {.entry_any_of = ENTRY_PRESENT, ENTRY_SOFT_DIRTY, 0},
+    [PAGEMAP_EXCLUSIVE] = {.entry_any_of = ENTRY_TOUCHED,
+                           ENTRY_EXCLUSIVE | ENTRY_SWAPPED,
+                           ENTRY_FILE},
+    [PAGEMAP_TOUCHED_UNPROTECTED] = {true, .any_of = IS_TOUCHED, IS_ZERO_PAGE,
+                                     IS_REGISTERED | IS_WRITTEN},
+    [PAGEMAP_COPIED_UNPROTECTED] = {true, .any_of = IS_TOUCHED, IS_ZERO_PAGE | IS_FILE,
+                                    IS_REGISTERED | IS_WRITTEN},
+    [PAGEMAP_PROTECT] = {true, SCAN_PROTECT, .any_of = IS_TOUCHED, IS_ZERO_PAGE},
+    [PAGEMAP_PROTECT_SMALL] = {true, SCAN_PROTECT, .any_of = IS_TOUCHED, IS_ZERO_PAGE | IS_HUGE},
+    /* The kernel has a fast loop for exactly these two. */
+    [PAGEMAP_PROTECT_ALL] = {true, SCAN_PROTECT, IS_WRITTEN, .reported = IS_WRITTEN},
+    [PAGEMAP_UNPROTECTED] = {true, SCAN_CHECK_REGISTERED, IS_WRITTEN, .reported = IS_WRITTEN},
+};
+
+static long find_by_ioctl(long descriptor, const struct question *question, struct range range,
                           range_fn *visit, void *context) {
     struct scan_run runs[64] = {0};
     struct scan_request request = {.size = sizeof request,
+                                   .flags = question->flags,
                                    .start = range.start,
                                    .end = range.end,
                                    .runs = (uintptr_t)runs,
-                                   .max_runs = COUNT_OF(runs)};
-    if (query == PAGEMAP_UNPROTECTED) {
-        /* The kernel has a fast loop for exactly this question. */
-        request.flags = SCAN_CHECK_REGISTERED;
-        request.all_of = request.reported = IS_WRITTEN;
-    } else {
-        request.flags = query == PAGEMAP_PROTECT ? SCAN_PROTECT : 0;
-        request.any_of = IS_PRESENT | (query == PAGEMAP_PRESENT ? 0 : IS_SWAPPED);
-        request.all_of = request.inverted = IS_ZERO_PAGE | (query == PAGEMAP_COPIED ? IS_FILE : 0);
-    }
+                                   .max_runs = COUNT_OF(runs),
+                                   .inverted = question->none_of,
+                                   .all_of = question->all_of | question->none_of,
+                                   .any_of = question->any_of,
+                                   .reported = question->reported};
     for (;;) {
         long count = SYS(ioctl, descriptor, SCAN_IOCTL, &request);
         for (long i = 0; i < count; i++)
-            visit(context, (struct range){runs[i].start, runs[i].end});
+            if (runs[i].categories != IS_REGISTERED)
+                visit(context, (struct range){runs[i].start, runs[i].end});
         if (count < (long)COUNT_OF(runs) || request.walk_end >= range.end)
             return count < 0 ? count : 0;
         request.start = request.walk_end;
@@ -72,26 +107,22 @@ static void joiner_add(struct joiner *joiner, uintptr_t page, size_t page_size) 
     joiner->run.end = page + page_size;
 }
 
-static bool entry_matches(uint64_t entry, enum pagemap_query query) {
-    if (query == PAGEMAP_PRESENT)
-        return entry & ENTRY_PRESENT;
-    uint64_t needed = query == PAGEMAP_SOFT_DIRTY ? ENTRY_SOFT_DIRTY : 0;
-    return (entry & ENTRY_TOUCHED) && (entry & (ENTRY_FILE | needed)) == needed;
-}
-
-static long find_by_reading(long descriptor, enum pagemap_query query, struct range range,
+static long find_by_reading(long descriptor, const struct question *question, struct range range,
                             range_fn *visit, void *context) {
-    uint64_t entries[1024] = {0};
+    uint64_t entries[1024];
     size_t page_size = sys_page_size();
     struct joiner joiner = {{0, 0}, visit, context};
     for (uintptr_t page = range.start; page < range.end;) {
         size_t count = min_size((range.end - page) / page_size, COUNT_OF(entries));
+        memset(entries, 0, count * sizeof *entries);
         long size = SYS(pread64, descriptor, entries, count * sizeof *entries,
                         page / page_size * sizeof *entries);
         if (size <= 0)
             return size ? size : -ENODATA;
         for (size_t i = 0; i < (size_t)size / sizeof *entries; i++, page += page_size)
-            if (entry_matches(entries[i], query))
+            if ((entries[i] & question->entry_any_of) &&
+                (entries[i] & question->entry_also_any_of) &&
+                !(entries[i] & question->entry_none_of))
                 joiner_add(&joiner, page, page_size);
     }
     joiner_flush(&joiner);
@@ -102,11 +133,19 @@ long pagemap_find(const struct pagemap *pagemap, enum pagemap_query query, struc
                   range_fn *visit, void *context) {
     if (pagemap->descriptor < 0)
         return pagemap->descriptor;
-    if (pagemap->can_scan && query != PAGEMAP_SOFT_DIRTY)
-        return find_by_ioctl(pagemap->descriptor, query, range, visit, context);
-    if (query == PAGEMAP_PROTECT || query == PAGEMAP_UNPROTECTED)
+    const struct question *question = &questions[query];
+    if (pagemap->can_scan && question->by_ioctl)
+        return find_by_ioctl(pagemap->descriptor, question, range, visit, context);
+    if (!question->entry_any_of)
         return -ENOTTY;
-    return find_by_reading(pagemap->descriptor, query, range, visit, context);
+    return find_by_reading(pagemap->descriptor, question, range, visit, context);
+}
+
+bool pagemap_is_soft_dirty(const struct pagemap *pagemap, uintptr_t address) {
+    uint64_t entry = 0;
+    SYS(pread64, pagemap->descriptor, &entry, sizeof entry,
+        address / sys_page_size() * sizeof entry);
+    return entry & ENTRY_SOFT_DIRTY;
 }
 
 long pagemap_find_resident(struct range range, range_fn *visit, void *context) {

@@ -21,16 +21,28 @@ enum pagemap_query {
     PAGEMAP_PRESENT,
     /* Touched, and not just the file's own page. */
     PAGEMAP_COPIED,
-    /* Copied, and soft-dirty. */
+    /* Copied, and soft-dirty; and present, and soft-dirty. */
     PAGEMAP_SOFT_DIRTY,
-    /* Write-protects the touched pages that are registered with userfaultfd. */
+    PAGEMAP_PRESENT_SOFT_DIRTY,
+    /* Copied, and either in swap or mapped by no other process. */
+    PAGEMAP_EXCLUSIVE,
+    /* Touched or copied, and not write-protected by a userfaultfd. */
+    PAGEMAP_TOUCHED_UNPROTECTED,
+    PAGEMAP_COPIED_UNPROTECTED,
+    /* These write-protect what is registered with a userfaultfd: the touched pages, those of them
+     * that are not huge, or every page, for which the kernel makes page tables. */
     PAGEMAP_PROTECT,
+    PAGEMAP_PROTECT_SMALL,
+    PAGEMAP_PROTECT_ALL,
     /* Not write-protected, touched or not. Fails unless all the range is registered. */
     PAGEMAP_UNPROTECTED,
 };
 
 long pagemap_find(const struct pagemap *pagemap, enum pagemap_query query, struct range range,
                   range_fn *visit, void *context);
+
+/* A page that was never touched is soft-dirty too, until the bits are first cleared. */
+bool pagemap_is_soft_dirty(const struct pagemap *pagemap, uintptr_t address);
 
 /* Pages that are in memory, by mincore. It needs no descriptor and sees shared pages that only
  * another process has touched, but to it a page in swap looks untouched. */

@@ -14,7 +14,8 @@
 #include <sys/utsname.h>
 #include <sys/wait.h>
 
-static enum verdict { UNTRIED, SAFE, DEADLY } verdicts[PROBE_COUNT];
+enum verdict { UNTRIED, SAFE, DEADLY };
+static _Atomic enum verdict verdicts[PROBE_COUNT];
 
 struct trial {
     enum probe_call call;
@@ -76,10 +77,12 @@ static enum verdict try_in_child(enum probe_call call) {
     return status == 0 ? SAFE : DEADLY;
 }
 
+bool probe_is_known_safe(enum probe_call call) {
+    return !sandbox_inherited() || verdicts[call] == SAFE;
+}
+
 bool probe_is_safe(enum probe_call call) {
-    if (!sandbox_inherited())
-        return true;
-    if (verdicts[call] == UNTRIED && !sys_is_emulated())
+    if (sandbox_inherited() && verdicts[call] == UNTRIED && !sys_is_emulated())
         verdicts[call] = try_in_child(call);
-    return verdicts[call] == SAFE;
+    return probe_is_known_safe(call);
 }

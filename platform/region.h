@@ -7,7 +7,7 @@
 
 #include <stdatomic.h>
 
-#define REGION_MAX_COUNT 40
+#define REGION_MAX_COUNT 48
 
 struct region {
     char *base;

@@ -45,9 +45,12 @@ void alias_close(const struct worker *worker) {
 
 bool alias_scan(struct worker *worker, struct range range, bool ends_at_hole) {
     uintptr_t alias = alias_open(worker, range), start = alias ? alias : range.start;
+    /* A fault would otherwise read ahead from the disk. */
+    if (alias)
+        sys_advise((struct range){alias, alias + range_size(range)}, MADV_RANDOM);
     bool done = reader_scan_view(
         worker,
-        (struct reader_view){{start, start + range_size(range)}, range.start, ends_at_hole});
+        (struct reader_view){{start, start + range_size(range)}, range.start, ends_at_hole, false});
     alias_close(worker);
     return done;
 }

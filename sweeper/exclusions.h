@@ -2,9 +2,9 @@
  * add and cancel, also in a signal handler. */
 #pragma once
 
-#include "platform/range.h"
+#include "platform/range_set.h"
 
-#define MAX_EXCLUSIONS 256
+#define MAX_EXCLUSIONS RANGE_SET_CAPACITY
 
 /* Excludes the whole pages in the range, up to 1 TiB. Returns false if there is no room. */
 bool exclusions_add(struct range range);

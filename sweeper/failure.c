@@ -17,6 +17,10 @@ bool failure_is_raised(void) {
     return atomic_load(&first) != NULL;
 }
 
+const char *failure_peek(void) {
+    return atomic_load(&first);
+}
+
 struct failure failure_take(void) {
     return (struct failure){atomic_exchange(&first, NULL), first_error};
 }

@@ -13,6 +13,7 @@ struct failure {
 bool failure_raise(const char *what, long result);
 
 bool failure_is_raised(void);
+const char *failure_peek(void); /* its `what` */
 
 /* Returns the failure and clears it. For the leader, while no job runs. */
 struct failure failure_take(void);

@@ -1,23 +1,29 @@
 #include "sweeper/plan.h"
 
+#include "platform/file.h"
 #include "platform/limits.h"
-#include "platform/mounts.h"
-#include "platform/sandbox.h"
 #include "platform/sys.h"
 #include "sweeper/alias.h"
+#include "sweeper/changes.h"
+#include "sweeper/evidence.h"
 #include "sweeper/exclusions.h"
 #include "sweeper/failure.h"
 #include "sweeper/residency.h"
-#include "sweeper/tracking.h"
+#include "sweeper/shared.h"
+
+#include <string.h>
 
 /* Less of the heap than this is not worth a system call of its own. */
 #define UNUSED_STEP MIB
 
+/* A larger mapping is likely to be a reservation. */
+#define DENSE_SIZE (4 * MIB)
+
 struct planner {
     struct plan *plan;
-    const struct mapping *mapping;
+    enum pass_kind pass;
+    const struct mapping *mapping; /* the last, where neighbours are planned together */
     enum chunk_kind kind;
-    bool written_only;
     bool has_hugetlb;
     bool relied_on_no_swap;
     struct range regions[REGION_MAX_COUNT], exclusions[MAX_EXCLUSIONS];
@@ -27,45 +33,32 @@ struct planner {
 void plan_create(struct plan *plan) {
     alias_create();
     list_create(&plan->mappings, GIB);
-    list_create(&plan->chunks, MIB);
+    list_create(&plan->chunks, 16 * MIB);
 }
 
-static struct mapping *mapping_at(const struct plan *plan, size_t index) {
-    return (struct mapping *)plan->mappings.region.base + index;
-}
-
-/* Ordinary shared memory is on the first file system that the kernel makes. */
-static bool may_be_hugetlb(const struct mapping *mapping) {
-    return mapping->nameless && mapping->file_system != 1 &&
-           range_size(mapping->range) % (64 * KIB) == 0;
-}
-
-/* Details tell a device from memory, and spare us mappings that the program never wrote to. A small
- * one that cannot be a device is cheaper to read than to ask about. */
-static bool needs_details(const struct plan *plan, const struct mapping *mapping) {
+/* Details tell a device from memory, and spare us mappings that the program never wrote to. */
+static bool needs_details(const struct plan *plan, const struct mapping *mapping,
+                          enum pass_kind kind) {
     if (mapping->device)
         return false;
-    size_t size = range_size(mapping->range);
-    if (mapping->shared && mapping->in_memory)
-        return limits_swap_in_use() || may_be_hugetlb(mapping);
     if (mapping->shared)
-        return size > MIB || mapping->writable || !mapping->readable || mapping->ring ||
-               mounts_is_in_memory(mapping->file_system);
-    return !plan->pagemap.can_scan && !mapping->writable && size > 4 * GIB;
+        return kind != PASS_YOUNG && shared_needs_details(mapping);
+    return !plan->pagemap.can_scan && !mapping->writable && range_size(mapping->range) > 4 * GIB;
 }
 
 static bool list(struct plan *plan, bool detailed) {
+    plan->is_kept = false;
     long result = maps_list(&plan->mappings, detailed);
     return result == 0 || failure_raise("cannot list the mappings from /proc", result);
 }
 
-bool plan_list_mappings(struct plan *plan) {
+bool plan_list_mappings(struct plan *plan, enum pass_kind kind) {
     if (plan->pagemap.descriptor < 0)
         return list(plan, true);
     if (!list(plan, false))
         return false;
     for (size_t i = 0; i < plan->mappings.count; i++)
-        if (needs_details(plan, mapping_at(plan, i)))
+        if (needs_details(plan, plan_mapping(plan, i), kind))
             return list(plan, true);
     return true;
 }
@@ -74,7 +67,7 @@ bool plan_list_mappings(struct plan *plan) {
 static bool may_be_hole(const struct planner *planner, uintptr_t address) {
     const struct mapping *mapping = planner->mapping;
     if (address == mapping->range.end &&
-        ++mapping == mapping_at(planner->plan, planner->plan->mappings.count))
+        ++mapping == plan_mapping(planner->plan, planner->plan->mappings.count))
         return false;
     return range_holds(mapping->range, address) && (mapping->shared || mapping->device);
 }
@@ -86,6 +79,7 @@ static void add_chunks(struct planner *planner, struct range range) {
         if (!chunk && plan->chunks.count && plan->when_full) {
             plan->when_full();
             plan->chunks.count = 0;
+            plan->is_kept = false;
             continue;
         }
         if (!chunk) {
@@ -113,14 +107,6 @@ static void add_range(void *context, struct range range) {
     add_chunks(planner, range);
 }
 
-/* To mincore, a page in swap looks like a hole. */
-static bool find_resident(struct planner *planner, struct range range, range_fn *visit) {
-    if (planner->mapping->hugetlb || (planner->mapping->has_swap && limits_swap_in_use()))
-        return false;
-    planner->relied_on_no_swap = true;
-    return pagemap_find_resident(range, visit, planner) == 0;
-}
-
 /* A short run is cheaper to read than to ask about. */
 static void add_unprotected(void *context, struct range range) {
     struct planner *planner = context;
@@ -129,81 +115,40 @@ static void add_unprotected(void *context, struct range range) {
         add_range(planner, range);
 }
 
+static bool add_written(struct planner *planner, struct range range) {
+    const struct pagemap *pagemap = &planner->plan->pagemap;
+    bool is_heap = planner->kind == CHUNK_HEAP;
+    /* Soft-dirty bits are not kept for hugetlb pages, which always belong to a file. */
+    if (planner->mapping->file && planner->has_hugetlb)
+        return false;
+    /* That question is answered fastest, and suits memory with few untouched pages. */
+    if (is_heap && evidence_in_use() == EVIDENCE_USERFAULTFD &&
+        pagemap_find(pagemap, PAGEMAP_UNPROTECTED, range, add_unprotected, planner) == 0)
+        return true;
+    return evidence_find_written(pagemap, planner->mapping, range,
+                                 !is_heap && range_size(range) > DENSE_SIZE, add_range,
+                                 planner) == 0;
+}
+
+/* To mincore, a page in swap looks untouched. */
+static bool add_resident(struct planner *planner, struct range range) {
+    if (planner->mapping->has_swap && limits_swap_in_use())
+        return false;
+    planner->relied_on_no_swap = true;
+    return pagemap_find_resident(range, add_range, planner) == 0;
+}
+
 /* Each way of finding the pages falls back to one that finds more. */
 static void add_private(struct planner *planner, struct range range) {
-    const struct mapping *mapping = planner->mapping;
-    /* Soft-dirty bits are not kept for hugetlb pages, which always belong to a file. */
-    bool is_tracked = !(mapping->file && planner->has_hugetlb);
-    if (planner->written_only && is_tracked &&
-        tracking_find_written(range, add_range, planner) == 0)
+    if (planner->pass != PASS_WHOLE && add_written(planner, range))
         return;
     const struct pagemap *pagemap = &planner->plan->pagemap;
-    if (planner->kind == CHUNK_HEAP && planner->plan->written_heap_only &&
-        pagemap_find(pagemap, PAGEMAP_UNPROTECTED, range, add_unprotected, planner) == 0)
-        return;
-    enum pagemap_query query = mapping->file ? PAGEMAP_COPIED : PAGEMAP_TOUCHED;
+    enum pagemap_query query = planner->mapping->file ? PAGEMAP_COPIED : PAGEMAP_TOUCHED;
     long result = planner->kind == CHUNK_HEAP
                       ? residency_find(pagemap, range, add_range, planner)
                       : pagemap_find(pagemap, query, range, add_range, planner);
-    if (result < 0 && !find_resident(planner, range, add_range))
+    if (result < 0 && !add_resident(planner, range))
         add_range(planner, range);
-}
-
-/* If the process may not open the file for writing, as after a change of user, the kernel calls
- * every page resident. */
-static void add_resident_memory(void *context, struct range run) {
-    struct planner *planner = context;
-    if (range_size(run) == range_size(planner->mapping->range) && !planner->mapping->nameless &&
-        SYS(geteuid) != 0)
-        planner->kind = CHUNK_SPARSE;
-    add_range(planner, run);
-}
-
-static void note_size(void *size, struct range run) {
-    *(size_t *)size += range_size(run);
-}
-
-static bool is_wholly_mapped(const struct planner *planner, struct range range) {
-    size_t present = 0;
-    return pagemap_find(&planner->plan->pagemap, PAGEMAP_PRESENT, range, note_size, &present) ==
-               0 &&
-           present == range_size(range);
-}
-
-/* Reading a hole of shared memory would allocate it. An emulator cannot show them. */
-static void add_shared_memory(struct planner *planner, struct range range) {
-    if (sys_is_emulated() || (sandbox_inherited() && is_wholly_mapped(planner, range))) {
-        add_range(planner, range);
-    } else if (!find_resident(planner, range, add_resident_memory)) {
-        planner->kind = CHUNK_SPARSE;
-        add_range(planner, range);
-    }
-}
-
-/* A page that the disk cannot deliver looks like the end, and resident ones may follow it. */
-static void add_shared_file(struct planner *planner, struct range range) {
-    uintptr_t end = alias_end_of_file(workers_leader(), range);
-    add_range(planner, (struct range){range.start, end});
-    if (end < range.end && range.end - end <= GIB)
-        pagemap_find_resident((struct range){end, range.end}, add_range, planner);
-}
-
-/* Other processes and other mappings write to these pages too, unseen by write tracking. */
-static void add_shared(struct planner *planner, struct range range) {
-    const struct mapping *mapping = planner->mapping;
-    planner->kind = mapping->ring ? CHUNK_OTHER : CHUNK_SHARED;
-    if (mapping->secret) {
-        failure_raise("cannot read memfd_secret memory", 0);
-    } else if (mapping->ring) {
-        /* Most map all their pages at once. Reading the others may make the kernel create them. */
-        if (pagemap_find(&planner->plan->pagemap, PAGEMAP_PRESENT, range, add_range, planner) < 0)
-            add_range(planner, range);
-    } else if (mapping->in_memory || mapping->hugetlb ||
-               mounts_is_in_memory(mapping->file_system)) {
-        add_shared_memory(planner, range);
-    } else {
-        add_shared_file(planner, range);
-    }
 }
 
 /* Plans the part of *rest that lies before `owned`, cuts that and `owned` off, and returns the part
@@ -219,9 +164,10 @@ static struct range cut(struct planner *planner, struct range *rest, struct rang
     return inside;
 }
 
-/* The kernel is slow to walk page tables that have been emptied. */
+/* The kernel is slow to walk page tables that have been emptied. A plan that is kept must have
+ * those parts too, since the program can use their pages again without a fault. */
 static void add_heap(struct planner *planner, struct range range) {
-    bool (*is_unused)(struct range) = planner->plan->is_unused;
+    bool (*is_unused)(struct range) = planner->pass == PASS_YOUNG ? NULL : planner->plan->is_unused;
     struct range used = {range.start, range.start};
     for (uintptr_t at = range.start, end; at < range.end; at = end) {
         end = min_size(align_up(at + 1, UNUSED_STEP), range.end);
@@ -244,6 +190,9 @@ static void add_anonymous(struct planner *planner, struct range rest) {
     for (size_t i = 0; i < planner->plan->heap_count; i++) {
         struct range inside = cut(planner, &rest, planner->plan->heap[i]);
         planner->kind = planner->mapping->readable ? CHUNK_HEAP : CHUNK_PROTECTED_HEAP;
+        /* Whether these pages can be read in place is known only from a fresh listing. */
+        if (range_size(inside) && !planner->mapping->readable)
+            planner->plan->is_kept = false;
         add_heap(planner, inside);
     }
     planner->kind = CHUNK_OTHER;
@@ -251,17 +200,46 @@ static void add_anonymous(struct planner *planner, struct range rest) {
         add_private(planner, rest);
 }
 
-static void add_mapping(struct planner *planner, const struct mapping *mapping) {
-    planner->mapping = mapping;
+static bool is_plain(const struct plan *plan, const struct mapping *mapping) {
+    bool in_heap = plan->heap_count && mapping->range.end > plan->heap[0].start &&
+                   mapping->range.start < plan->heap[plan->heap_count - 1].end;
+    return !mapping->file && !mapping->device && mapping->has_copies && !in_heap;
+}
+
+/* The stacks of many threads, and their guards, take one question between them. Returns how many
+ * mappings it has dealt with. */
+static size_t add_private_mappings(struct planner *planner, size_t index) {
+    const struct plan *plan = planner->plan;
+    const struct mapping *first = plan_mapping(plan, index), *last = first;
+    while (plan->pagemap.descriptor >= 0 && last + 1 < plan_mapping(plan, plan->mappings.count) &&
+           last->range.end == last[1].range.start && is_plain(plan, last) &&
+           is_plain(plan, last + 1))
+        last++;
+    planner->mapping = last;
     planner->kind = CHUNK_OTHER;
-    if (mapping->device || !(mapping->shared ? mapping->may_write : mapping->has_copies))
+    if (!first->shared && !first->device && first->has_copies)
+        (first->file ? add_private
+                     : add_anonymous)(planner, (struct range){first->range.start, last->range.end});
+    return (size_t)(last - first) + 1;
+}
+
+static void add_shared_range(void *context, enum chunk_kind kind, struct range range) {
+    struct planner *planner = context;
+    planner->kind = kind;
+    add_range(planner, range);
+}
+
+static void add_shared(struct planner *planner, const struct mapping *mapping) {
+    if (!mapping->shared || mapping->device || !mapping->may_write)
         return;
-    if (mapping->shared)
-        add_shared(planner, mapping->range);
-    else if (mapping->file)
-        add_private(planner, mapping->range);
+    planner->mapping = mapping;
+    struct shared_search search = {&planner->plan->pagemap, mapping, planner->plan->from_disk,
+                                   add_shared_range,        planner, false};
+    if (planner->pass == PASS_YOUNG)
+        shared_find_written(&search, planner->has_hugetlb);
     else
-        add_anonymous(planner, mapping->range);
+        shared_find_all(&search);
+    planner->relied_on_no_swap |= search.relied_on_no_swap;
 }
 
 /* Pages may have gone to swap after the listing showed none there, and before mincore looked. */
@@ -270,20 +248,78 @@ static void add_newly_swapped(struct planner *planner) {
     if (!list(plan, true))
         return;
     for (size_t i = 0; i < plan->mappings.count; i++) {
-        const struct mapping *mapping = mapping_at(plan, i);
-        if (mapping->has_swap && (mapping->shared || plan->pagemap.descriptor < 0))
-            add_mapping(planner, mapping);
+        if (plan_mapping(plan, i)->has_swap)
+            add_shared(planner, plan_mapping(plan, i));
+        if (plan_mapping(plan, i)->has_swap && plan->pagemap.descriptor < 0)
+            add_private_mappings(planner, i);
     }
 }
 
-void plan_make_chunks(struct plan *plan, bool written_only) {
-    struct planner planner = {.plan = plan, .written_only = written_only};
-    planner.has_hugetlb = written_only && maps_have_hugetlb_pages();
-    planner.region_count = region_list(planner.regions);
-    planner.exclusion_count = exclusions_list(planner.exclusions);
+static void begin(struct planner *planner, struct plan *plan, enum pass_kind kind) {
+    planner->plan = plan;
+    planner->pass = kind;
+    planner->has_hugetlb =
+        kind != PASS_WHOLE && evidence_in_use() != EVIDENCE_NONE && maps_have_hugetlb_pages();
+    planner->relied_on_no_swap = false;
+    planner->region_count = region_list(planner->regions);
+    planner->exclusion_count = exclusions_list(planner->exclusions);
+}
+
+static void add_all_private(struct planner *planner) {
+    struct plan *plan = planner->plan;
     plan->chunks.count = 0;
-    for (size_t i = 0; i < plan->mappings.count; i++)
-        add_mapping(&planner, mapping_at(plan, i));
+    for (size_t i = 0; i < plan->mappings.count;)
+        i += add_private_mappings(planner, i);
+    plan->private_chunks = plan->chunks.count;
+}
+
+void plan_make_private(struct plan *plan, enum pass_kind kind) {
+    struct planner planner;
+    begin(&planner, plan, kind);
+    add_all_private(&planner);
+}
+
+/* khugepaged makes pages writable without a fault, and only the whole machine counts that. Returns
+ * false if a sign cannot be read. */
+static bool read_signs(struct plan_signs *signs) {
+    *signs = (struct plan_signs){.faults = usage_faults(false), .calls = changes_count()};
+    return signs->faults && usage_read(&signs->usage) &&
+           file_read_number("/sys/kernel/mm/transparent_hugepage/khugepaged/pages_collapsed", "",
+                            10, &signs->collapses) == 0;
+}
+
+static void survey(struct plan *plan) {
+    plan->shared_size = 0;
+    plan->has_devices = false;
+    for (size_t i = 0; i < plan->mappings.count; i++) {
+        const struct mapping *mapping = plan_mapping(plan, i);
+        plan->has_devices |= mapping->device && mapping->file;
+        if (mapping->shared && !mapping->device && mapping->may_write)
+            plan->shared_size += range_size(mapping->range);
+    }
+}
+
+void plan_make(struct plan *plan, enum pass_kind kind) {
+    struct plan_signs signs;
+    bool can_keep = kind == PASS_YOUNG && plan->pagemap.descriptor >= 0 && read_signs(&signs);
+    bool is_current = can_keep && plan->is_kept && !memcmp(&signs, &plan->signs, sizeof signs);
+    if (!is_current && !plan_list_mappings(plan, kind))
+        return;
+    struct planner planner;
+    begin(&planner, plan, kind);
+    if (is_current) {
+        plan->chunks.count = plan->private_chunks;
+    } else {
+        plan->is_kept = can_keep;
+        if (can_keep)
+            plan->signs = signs;
+        survey(plan);
+        add_all_private(&planner);
+    }
+    /* Shared pages are always asked about, since a stale answer could lead into a hole. */
+    for (size_t i = 0; plan->shared_size && i < plan->mappings.count; i++)
+        add_shared(&planner, plan_mapping(plan, i));
     if (planner.relied_on_no_swap && limits_swap_in_use())
         add_newly_swapped(&planner);
+    plan->is_kept &= !failure_is_raised();
 }

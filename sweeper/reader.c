@@ -32,6 +32,14 @@ static long copy(const struct worker *worker, char *to, uintptr_t from, size_t s
     return SYS(process_vm_readv, worker->thread_id, &local, 1, &remote, 1, 0);
 }
 
+/* The kernel pins the pages that it reads for another process, and first copies those that a fork
+ * left shared. Here the same call runs the other way, so that only our buffer is pinned. It would
+ * read a device's memory too. */
+static long copy_unpinned(const struct worker *worker, char *to, uintptr_t from, size_t size) {
+    struct iovec local = {(void *)from, size}, remote = {to, size};
+    return SYS(process_vm_writev, worker->thread_id, &local, 1, &remote, 1, 0);
+}
+
 /* This one also reads inaccessible pages, but the file does not open after a change of user. */
 static long copy_by_force(char *to, uintptr_t from, size_t size) {
     if (memory_file < 0)
@@ -80,7 +88,10 @@ static long scan_some(struct worker *worker, struct reader_view view) {
     if (size < range_size(range))
         size = align_down(range.start + size, 4 * KIB) - range.start;
     fetch_side_by_side(range.start, size);
-    long count = copy(worker, worker->buffer, range.start, size);
+    long count =
+        view.may_be_inherited ? copy_unpinned(worker, worker->buffer, range.start, size) : 0;
+    if (count <= 0)
+        count = copy(worker, worker->buffer, range.start, size);
     if (count <= 0) {
         if (holds_nothing(range.start))
             return (long)(align_up(range.start + 1, sys_page_size()) - range.start);
@@ -131,7 +142,7 @@ bool reader_scan_view(struct worker *worker, struct reader_view view) {
 }
 
 bool reader_scan(struct worker *worker, struct range range) {
-    return reader_scan_view(worker, (struct reader_view){range, range.start, false});
+    return reader_scan_view(worker, (struct reader_view){.range = range, .source = range.start});
 }
 
 void reader_close(void) {

@@ -15,8 +15,9 @@ bool reader_scan(struct worker *worker, struct range range);
 /* The same for memory that the program has at another address. */
 struct reader_view {
     struct range range;
-    uintptr_t source;  /* where the program has its start */
-    bool ends_at_hole; /* what follows counts as zeros, and must not be read */
+    uintptr_t source;      /* where the program has its start */
+    bool ends_at_hole;     /* what follows counts as zeros, and must not be read */
+    bool may_be_inherited; /* it is private, no device is mapped, and there has been a fork */
 };
 bool reader_scan_view(struct worker *worker, struct reader_view view);
 

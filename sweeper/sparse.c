@@ -112,7 +112,7 @@ static bool scan_with_userfaultfd(struct worker *worker, struct range range) {
         struct uffdio_register request = {{alias, size}, UFFDIO_REGISTER_MODE_MISSING, 0};
         works = alias && SYS(ioctl, faults, UFFDIO_REGISTER, &request) == 0;
         if (works)
-            reader_scan_view(worker, (struct reader_view){{alias, alias + size}, at, true});
+            reader_scan_view(worker, (struct reader_view){{alias, alias + size}, at, true, false});
         alias_close(worker);
     }
     file_close(faults);

@@ -1,7 +1,7 @@
 #include "sweeper/strict.h"
 
-#include "platform/file.h"
 #include "platform/sys.h"
+#include "platform/usage.h"
 #include "sweeper/failure.h"
 #include "sweeper/world.h"
 
@@ -23,23 +23,25 @@ static void review_tracking(size_t before, size_t in_pause) {
 
 /* The process may have grown since the last sweep. */
 static bool is_still_small(void) {
-    uint64_t kib = 0;
-    return file_read_number("/proc/thread-self/status", "RssAnon:", 10, &kib) == 0 &&
-           kib * KIB <= 2 * SHORT_PAUSE_FOOTPRINT;
+    struct usage usage;
+    return usage_read(&usage) && usage.anonymous <= 2 * SHORT_PAUSE_FOOTPRINT;
 }
 
-struct strict_pause strict_mark(enum tracking wanted, bool may_skip_tracking, uint64_t timeout) {
+struct strict_pause strict_mark(enum tracking wanted, bool may_skip_tracking, uint64_t timeout,
+                                struct pass_result *first) {
     struct strict_pause pause = {.untracked =
                                      may_skip_tracking && untracked_left && is_still_small()};
     untracked_left -= pause.untracked;
     enum tracking tracking = sweep_track(pause.untracked ? TRACKING_RESCAN : wanted);
     bool is_tracked = tracking != TRACKING_RESCAN;
-    size_t before = is_tracked ? sweep_pass(PASS_WHOLE) : 0, in_pause = 0;
+    struct pass_result before = {0}, in_pause = {0};
+    if (is_tracked)
+        before = sweep_pass(&(struct pass){.kind = PASS_WHOLE});
     if (!failure_is_raised()) {
         uint64_t start = sys_now();
         if (world_stop(timeout)) {
             workers_invite_stopped(true);
-            in_pause = sweep_pass(is_tracked ? PASS_WRITTEN : PASS_WHOLE);
+            in_pause = sweep_pass(&(struct pass){.kind = is_tracked ? PASS_WRITTEN : PASS_WHOLE});
             workers_invite_stopped(false);
         }
         world_resume();
@@ -47,6 +49,7 @@ struct strict_pause strict_mark(enum tracking wanted, bool may_skip_tracking, ui
         pause.tracking = tracking;
     }
     tracking_end();
-    review_tracking(before, in_pause);
+    review_tracking(before.scanned, in_pause.scanned);
+    *first = is_tracked ? before : in_pause;
     return pause;
 }

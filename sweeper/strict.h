@@ -11,6 +11,8 @@ struct strict_pause {
     uint64_t length;        /* nanoseconds */
 };
 
-/* Call between sweep_begin and sweep_end. With `may_skip_tracking`, it scans everything in the
- * pause where that has proved cheaper. `timeout` is for threads to stop, in nanoseconds. */
-struct strict_pause strict_mark(enum tracking wanted, bool may_skip_tracking, uint64_t timeout);
+/* Call after sweep_begin. With `may_skip_tracking`, it scans everything in the
+ * pause where that has proved cheaper. `timeout` is for threads to stop, in nanoseconds. It fills
+ * in the result of the pass that read everything. */
+struct strict_pause strict_mark(enum tracking wanted, bool may_skip_tracking, uint64_t timeout,
+                                struct pass_result *first);

@@ -1,8 +1,12 @@
 #include "sweeper/sweep.h"
 
+#include "platform/sys.h"
 #include "sweeper/alias.h"
 #include "sweeper/epoll.h"
+#include "sweeper/evidence.h"
 #include "sweeper/failure.h"
+#include "sweeper/inheritance.h"
+#include "sweeper/protection.h"
 #include "sweeper/reader.h"
 #include "sweeper/residency.h"
 #include "sweeper/scan.h"
@@ -10,51 +14,86 @@
 #include "sweeper/sparse.h"
 #include "sweeper/world.h"
 
+/* The leader looks at the clock after reading this much. */
+#define BYTES_PER_CHECK (512 * KIB)
+
+const char sweep_out_of_time[] = "the pass would take too long";
+
 static struct plan plan;
 static const struct sweep_request *current;
-static struct sweep_result result;
-static bool rescanning;
+static const struct pass *current_pass;
+static size_t scanned;
+static uint64_t deadline;
+static size_t checked_at;
+static atomic_size_t shared_read;
+static atomic_bool has_forked;
 
 void sweep_create(size_t heap_capacity) {
     residency_create(heap_capacity);
     plan_create(&plan);
     tracking_create();
+    inheritance_create();
+    epoll_create_tables();
     world_create();
-}
-
-static struct chunk *chunk_at(size_t index) {
-    return (struct chunk *)plan.chunks.region.base + index;
 }
 
 /* Returns false if the leader must do it. */
 static bool try_to_scan(struct worker *worker, const struct chunk *chunk) {
+    struct reader_view view = {chunk->range, chunk->range.start, chunk->ends_at_hole, false};
     switch (chunk->kind) {
     case CHUNK_OTHER:
-        return reader_scan_view(
-            worker, (struct reader_view){chunk->range, chunk->range.start, chunk->ends_at_hole});
+        view.may_be_inherited = atomic_load(&has_forked) && !plan.has_devices;
+        return reader_scan_view(worker, view);
+    case CHUNK_SHARED_IN_PLACE:
+        return reader_scan_view(worker, view);
     case CHUNK_SHARED:
         return alias_scan(worker, chunk->range, chunk->ends_at_hole);
     case CHUNK_SPARSE:
         if (worker->index == 0)
-            sparse_scan(worker, chunk->range, !current->alone);
+            sparse_scan(worker, chunk->range, !current_pass->on_mutator);
         return worker->index == 0;
     default:
-        return current->scan_heap(worker, chunk, rescanning);
+        return current->scan_heap(worker, chunk, current_pass->kind == PASS_WRITTEN);
+    }
+}
+
+static bool is_shared(const struct chunk *chunk) {
+    return chunk->kind == CHUNK_SHARED || chunk->kind == CHUNK_SHARED_IN_PLACE ||
+           chunk->kind == CHUNK_SPARSE;
+}
+
+static void check_time(void) {
+    if (deadline && sys_cpu_time() > deadline)
+        failure_raise(sweep_out_of_time, 0);
+}
+
+static void check_time_now_and_then(const struct worker *worker) {
+    if (worker->index == 0 && worker->scanned - checked_at >= BYTES_PER_CHECK) {
+        checked_at = worker->scanned;
+        check_time();
     }
 }
 
 static void scan_chunk(struct worker *worker, size_t index) {
-    struct chunk *chunk = chunk_at(index);
+    struct chunk *chunk = plan_chunk(&plan, index);
+    /* Its size is unknown, and so is the time that it takes. */
+    if (deadline && chunk->kind == CHUNK_SPARSE && range_size(chunk->range) > 4 * MIB)
+        failure_raise(sweep_out_of_time, 0);
     if (failure_is_raised())
         return;
     size_t before = worker->scanned;
     chunk->needs_leader = !try_to_scan(worker, chunk);
     if (chunk->needs_leader)
         worker->scanned = before;
+    else if (is_shared(chunk))
+        atomic_fetch_add(&shared_read, worker->scanned - before);
+    check_time_now_and_then(worker);
 }
 
 static void drain_block(struct worker *worker, size_t block) {
-    shadow_drain(block, current->pin, worker);
+    if (!failure_is_raised())
+        shadow_drain(block, current->pin, worker);
+    check_time_now_and_then(worker);
 }
 
 static void drain_marks(void) {
@@ -70,61 +109,91 @@ static void drain_marks(void) {
 static void scan_chunks(void) {
     workers_run(plan.chunks.count, scan_chunk);
     struct worker *leader = workers_leader();
-    for (size_t i = 0; i < plan.chunks.count; i++)
-        if (chunk_at(i)->needs_leader)
+    for (size_t i = 0; i < plan.chunks.count && !failure_is_raised(); i++)
+        if (plan_chunk(&plan, i)->needs_leader)
             scan_chunk(leader, i);
+}
+
+static void describe_heap(const struct sweep_request *request) {
+    plan.heap = request->heap;
+    plan.heap_count = request->heap_count;
+    plan.is_unused = request->is_unused;
+    plan.from_disk = request->from_disk;
 }
 
 void sweep_begin(const struct sweep_request *request) {
     current = request;
-    result = (struct sweep_result){0};
-    plan.heap = request->heap;
-    plan.heap_count = request->heap_count;
-    plan.is_unused = request->is_unused;
+    scanned = 0;
+    describe_heap(request);
     plan.when_full = scan_chunks;
-    workers_leader();
     scan_copy(request->extra_roots, request->extra_roots_size, SCAN_FROM_REGISTERS);
     /* The program's own userfaultfd would be told of reads of missing pages. */
     residency_begin(tracking_avoids_userfaultfd());
-    pagemap_open(&plan.pagemap);
 }
 
 enum tracking sweep_track(enum tracking wanted) {
-    if (!plan_list_mappings(&plan))
-        return TRACKING_RESCAN;
-    return tracking_begin(wanted, &plan.pagemap, &plan.mappings);
+    pagemap_open(&plan.pagemap);
+    enum tracking method = plan_list_mappings(&plan, PASS_WHOLE)
+                               ? tracking_begin(wanted, &plan.pagemap, &plan.mappings)
+                               : TRACKING_RESCAN;
+    pagemap_close(&plan.pagemap);
+    return method;
 }
 
-size_t sweep_pass(enum pass pass) {
-    if (failure_is_raised() || !plan_list_mappings(&plan))
-        return 0;
-    rescanning = pass == PASS_WRITTEN;
-    plan.written_heap_only = pass == PASS_WRITTEN_HEAP;
-    plan_make_chunks(&plan, rescanning);
+struct pass_result sweep_pass(const struct pass *pass) {
+    struct pass_result result = {0};
+    if (failure_is_raised())
+        return result;
+    uint64_t start = sys_cpu_time();
+    current_pass = pass;
+    deadline = pass->budget && start ? start + pass->budget : 0;
+    checked_at = 0;
+    workers_leader();
+    pagemap_open(&plan.pagemap);
+    plan_make(&plan, pass->kind);
+    pagemap_close(&plan.pagemap);
+    check_time();
     scan_chunks();
-    epoll_scan();
-    size_t read = workers_take_scanned();
-    result.footprint = rescanning ? result.footprint : read;
+    result.read = workers_take_scanned();
+    result.shared_read = atomic_exchange(&shared_read, 0);
+    result.shared_size = plan.shared_size;
+
+    uint64_t epoll_start = sys_cpu_time();
+    if (!failure_is_raised())
+        epoll_scan(pass->kind != PASS_YOUNG);
+    result.epoll_time = sys_cpu_time() - epoll_start;
 
     /* A freed object was zeroed, but one that is still pointed to may have been written since. */
+    checked_at = 0;
     while (shadow_has_marks() && !failure_is_raised())
         drain_marks();
-    read += workers_take_scanned();
-    result.scanned += read;
-    return read;
-}
-
-struct sweep_result sweep_end(void) {
-    pagemap_close(&plan.pagemap);
     reader_close();
+    result.scanned = result.read + workers_take_scanned();
+    scanned += result.scanned;
+    result.time = sys_cpu_time() - start - result.epoll_time;
     return result;
 }
 
+size_t sweep_scanned(void) {
+    return scanned;
+}
+
+bool sweep_protect(const struct sweep_request *request, bool (*is_busy)(struct range chunk)) {
+    describe_heap(request);
+    return protection_renew(&plan, is_busy);
+}
+
+void sweep_note_fork(void) {
+    atomic_store(&has_forked, true);
+}
+
 void sweep_forget(void) {
+    sweep_note_fork();
     failure_take();
     alias_forget();
     reader_forget();
     tracking_forget();
+    evidence_begin_child();
     workers_forget();
     world_forget();
 }

@@ -21,33 +21,48 @@ struct sweep_request {
     const void *extra_roots; /* memory in a region that is to be scanned too */
     size_t extra_roots_size;
 
-    bool alone; /* the leader is the program's only thread */
+    bool from_disk; /* also read the pages of shared files that are not in memory */
 };
 
-struct sweep_result {
-    size_t scanned;   /* bytes, in all */
-    size_t footprint; /* bytes, not counting rescans and pinned candidates */
+struct pass {
+    enum pass_kind kind;
+    bool on_mutator; /* the leader, or its stand-in, is one of the program's threads */
+    uint64_t budget; /* nanoseconds of CPU time, after which it fails; 0 for no limit */
 };
+extern HIDDEN const char sweep_out_of_time[];
 
-enum pass {
-    PASS_WHOLE,
-    PASS_WRITTEN_HEAP, /* of the heap, only the pages written since tracking_protect */
-    PASS_WRITTEN,      /* again, where sweep_track has seen writes */
+/* Sizes in bytes. */
+struct pass_result {
+    size_t scanned;            /* in all */
+    size_t read;               /* not counting pinned candidates */
+    size_t shared_read;        /* the part of that which is shared memory */
+    size_t shared_size;        /* of all shared mappings that may be written to */
+    uint64_t time, epoll_time; /* of the CPU; the first does not include the second */
 };
 
 /* For start-up. */
 void sweep_create(size_t heap_capacity);
 
-/* A sweep is one pass or more between these two. The request must stay where it is. The answer
+/* A sweep is one pass or more after this. The request must stay where it is meanwhile. The answer
  * holds only if no failure has been raised by the end. */
 void sweep_begin(const struct sweep_request *request);
-struct sweep_result sweep_end(void);
 
-/* Scans the process, and then the candidates that it points to. Returns the bytes read. */
-size_t sweep_pass(enum pass pass);
+/* Scans the process, and then the candidates that it points to. It leaves no descriptor open. */
+struct pass_result sweep_pass(const struct pass *pass);
+
+/* The bytes that the sweep's passes have scanned so far. */
+size_t sweep_scanned(void);
 
 /* As tracking_begin, for all private memory. */
 enum tracking sweep_track(enum tracking wanted);
+
+/* Between sweeps, once evidence_start_tracking has succeeded: forgets which pages were written,
+ * except in those chunks of the heap that `is_busy` expects to be written again. Returns false if
+ * tracking has had to stop. It uses only the request's heap. */
+bool sweep_protect(const struct sweep_request *request, bool (*is_busy)(struct range chunk));
+
+/* For the parent of a fork. */
+void sweep_note_fork(void);
 
 /* For the child of a fork. */
 void sweep_forget(void);

@@ -1,13 +1,15 @@
 #include "sweeper/tracking.h"
 
 #include "platform/file.h"
-#include "platform/sandbox.h"
+#include "platform/probe.h"
 #include "platform/sys.h"
 #include "platform/text.h"
+#include "sweeper/changes.h"
 #include "sweeper/descriptors.h"
 
 #include <fcntl.h>
 #include <linux/userfaultfd.h>
+#include <string.h>
 #include <sys/ioctl.h>
 
 /* Older headers lack these two. */
@@ -16,73 +18,97 @@ enum { FEATURE_UNPOPULATED = 1 << 13, FEATURE_ASYNCHRONOUS = 1 << 15 };
 const char *const tracking_names[] = {"auto", "userfaultfd", "soft-dirty", "rescan", NULL};
 
 static enum tracking method = TRACKING_RESCAN;
-static const struct pagemap *pages;
 static long userfault = -1;
 static atomic_bool avoid_userfault;
 
 /* A self-test that ran to its end is not repeated. */
 static enum { UNTESTED, WORKS, BROKEN } verdicts[TRACKING_COUNT];
+
+/* Two pages for the self-test. The second is also written after each clearing of the soft-dirty
+ * bits, so it is clean only if someone else has cleared them. */
 static struct region test_pages;
 
 void tracking_create(void) {
     region_create(&test_pages, 2 * sys_page_size());
+    region_grow(&test_pages, test_pages.capacity);
+}
+
+enum tracking tracking_method(void) {
+    return method;
+}
+
+static const char *open_userfault(const struct pagemap *pagemap) {
+    if (!pagemap->can_scan || pagemap->descriptor < 0)
+        return "userfaultfd needs Linux 6.7";
+    if (atomic_load(&avoid_userfault))
+        return "the program uses userfaultfd itself";
+    /* User-mode-only needs no privilege; asynchronous protection serves the kernel's writes too. */
+    if (probe_is_safe(PROBE_USERFAULTFD))
+        userfault = SYS(userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY);
+    struct uffdio_api api = {UFFD_API, FEATURE_UNPOPULATED | FEATURE_ASYNCHRONOUS, 0};
+    return userfault >= 0 && SYS(ioctl, userfault, UFFDIO_API, &api) == 0
+               ? NULL
+               : "userfaultfd is refused, as by a seccomp filter";
+}
+
+bool tracking_enrol(struct range range) {
+    struct uffdio_register request = {{range.start, range_size(range)}, UFFDIO_REGISTER_MODE_WP, 0};
+    return SYS(ioctl, userfault, UFFDIO_REGISTER, &request) == 0;
+}
+
+static long note_always(void *is_always, const char *line) {
+    *(bool *)is_always = strstr(line, "[always]") != NULL;
+    return 1;
+}
+
+/* A write would split a protected huge page. That is acceptable only for those that the kernel has
+ * made unasked. */
+static bool may_split_huge_pages(void) {
+    static bool is_known, is_always;
+    if (!is_known)
+        file_each_line("/sys/kernel/mm/transparent_hugepage/enabled", note_always, &is_always);
+    is_known = true;
+    return is_always && !changes_has_advice(ADVISED_HUGE_PAGES);
 }
 
 static void ignore_range(void *context, struct range range) {
     (void)context, (void)range;
 }
 
-static bool open_userfault(void) {
-    if (!pages->can_scan || sandbox_inherited() || atomic_load(&avoid_userfault))
-        return false;
-    /* User-mode-only needs no privilege; asynchronous protection serves the kernel's writes too. */
-    userfault = SYS(userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY);
-    struct uffdio_api api = {UFFD_API, FEATURE_UNPOPULATED | FEATURE_ASYNCHRONOUS, 0};
-    return userfault >= 0 && SYS(ioctl, userfault, UFFDIO_API, &api) == 0;
+void tracking_protect(const struct pagemap *pagemap, struct range range, bool untouched_too) {
+    enum pagemap_query query = may_split_huge_pages() ? PAGEMAP_PROTECT : PAGEMAP_PROTECT_SMALL;
+    pagemap_find(pagemap, untouched_too ? PAGEMAP_PROTECT_ALL : query, range, ignore_range, NULL);
 }
 
-/* Whatever these fail to register or protect counts as written. */
-static bool enrol(struct range range) {
-    struct uffdio_register request = {{range.start, range_size(range)}, UFFDIO_REGISTER_MODE_WP, 0};
-    return SYS(ioctl, userfault, UFFDIO_REGISTER, &request) == 0;
+static void protect(const struct pagemap *pagemap, struct range range) {
+    if (tracking_enrol(range))
+        tracking_protect(pagemap, range, false);
 }
 
-void tracking_protect(struct range range) {
-    pagemap_find(pages, PAGEMAP_PROTECT, range, ignore_range, NULL);
+static volatile char *test_page(size_t index) {
+    return test_pages.base + index * sys_page_size();
 }
 
-static void protect(struct range range) {
-    if (enrol(range))
-        tracking_protect(range);
-}
-
-static bool clear_soft_dirty(void) {
+bool tracking_clear_soft_dirty(void) {
     long file = file_open(AT_FDCWD, "/proc/thread-self/clear_refs", O_WRONLY);
     bool cleared = file >= 0 && SYS(write, file, "4", 1) == 1;
     file_close(file);
+    *test_page(1) = 1;
     return cleared;
 }
 
-struct search {
-    range_fn *visit;
-    void *context;
-    long result;
-};
-
-static void visit_touched(void *context, struct range range) {
-    struct search *search = context;
-    long result = pagemap_find(pages, PAGEMAP_COPIED, range, search->visit, search->context);
-    search->result = result < 0 ? result : search->result;
+bool tracking_owns_soft_dirty(const struct pagemap *pagemap) {
+    return pagemap_is_soft_dirty(pagemap, (uintptr_t)test_page(1));
 }
 
-long tracking_find_written(struct range range, range_fn *visit, void *context) {
+long tracking_find_written(const struct pagemap *pagemap, struct range range, bool of_file,
+                           range_fn *visit, void *context) {
     if (method == TRACKING_SOFT_DIRTY)
-        return pagemap_find(pages, PAGEMAP_SOFT_DIRTY, range, visit, context);
+        return pagemap_find(pagemap, PAGEMAP_SOFT_DIRTY, range, visit, context);
     if (method != TRACKING_USERFAULTFD)
         return -ENOSYS;
-    struct search search = {visit, context, 0};
-    long result = pagemap_find(pages, PAGEMAP_UNPROTECTED, range, visit_touched, &search);
-    return result < 0 ? result : search.result;
+    return pagemap_find(pagemap, of_file ? PAGEMAP_COPIED_UNPROTECTED : PAGEMAP_TOUCHED_UNPROTECTED,
+                        range, visit, context);
 }
 
 static void note_range(void *found, struct range range) {
@@ -91,57 +117,65 @@ static void note_range(void *found, struct range range) {
 
 /* Of two pages, exactly the one that is written must be reported. A kernel without soft-dirty bits
  * accepts every request and calls each page clean. */
-static bool passes_self_test(void) {
-    size_t page_size = sys_page_size();
-    if (verdicts[method] != UNTESTED || !region_grow(&test_pages, 2 * page_size))
+static bool passes_self_test(const struct pagemap *pagemap) {
+    if (verdicts[method] != UNTESTED || !atomic_load(&test_pages.size))
         return verdicts[method] == WORKS;
-    volatile char *bytes = test_pages.base;
-    struct range both = {(uintptr_t)bytes, (uintptr_t)bytes + 2 * page_size}, found = {0, 0};
-    bytes[0] = bytes[page_size] = 1;
+    struct range both = {(uintptr_t)test_page(0), (uintptr_t)test_page(2)}, found = {0, 0};
+    *test_page(0) = *test_page(1) = 1;
     if (method == TRACKING_USERFAULTFD)
-        protect(both);
-    else if (!clear_soft_dirty())
+        protect(pagemap, both);
+    else if (!tracking_clear_soft_dirty())
         return false;
-    bytes[page_size] = 2;
-    if (tracking_find_written(both, note_range, &found) < 0)
+    *test_page(1) = 2;
+    if (tracking_find_written(pagemap, both, false, note_range, &found) < 0)
         return false;
-    verdicts[method] = found.start == both.start + page_size ? WORKS : BROKEN;
+    verdicts[method] = found.start == (uintptr_t)test_page(1) ? WORKS : BROKEN;
     return verdicts[method] == WORKS;
 }
 
-static bool begin(enum tracking attempt, const struct list *mappings) {
+static const char *set_up(enum tracking attempt, const struct pagemap *pagemap) {
     method = attempt;
-    if (method == TRACKING_SOFT_DIRTY)
-        return pages->descriptor >= 0 && passes_self_test() && clear_soft_dirty();
-    if (!open_userfault() || !passes_self_test()) {
+    const char *obstacle = attempt == TRACKING_USERFAULTFD ? open_userfault(pagemap) : NULL;
+    if (!obstacle && (pagemap->descriptor < 0 || !passes_self_test(pagemap)))
+        obstacle = attempt == TRACKING_USERFAULTFD ? "userfaultfd fails its test"
+                                                   : "soft-dirty bits fail their test";
+    if (obstacle)
         tracking_end();
+    return obstacle;
+}
+
+static bool begin(enum tracking attempt, const struct pagemap *pagemap,
+                  const struct list *mappings) {
+    if (set_up(attempt, pagemap))
         return false;
-    }
+    if (attempt == TRACKING_SOFT_DIRTY)
+        return tracking_clear_soft_dirty();
     const struct mapping *all = (const struct mapping *)mappings->region.base;
     for (size_t i = 0; i < mappings->count; i++)
         if (!all[i].shared && !all[i].device && (all[i].writable || !all[i].file) &&
             !region_holds(all[i].range.start))
-            protect(all[i].range);
+            protect(pagemap, all[i].range);
     return true;
 }
 
 enum tracking tracking_begin(enum tracking wanted, const struct pagemap *pagemap,
                              const struct list *mappings) {
-    pages = pagemap;
     for (enum tracking attempt = TRACKING_USERFAULTFD; attempt < TRACKING_RESCAN; attempt++)
-        if ((wanted == TRACKING_AUTO || wanted == attempt) && begin(attempt, mappings))
+        if ((wanted == TRACKING_AUTO || wanted == attempt) && begin(attempt, pagemap, mappings))
             return attempt;
     return method = TRACKING_RESCAN;
 }
 
-bool tracking_keep(const struct pagemap *pagemap, const struct range *ranges, size_t count) {
-    pages = pagemap;
-    method = TRACKING_USERFAULTFD;
-    if (userfault < 0 && (!open_userfault() || !passes_self_test()))
-        return false;
-    for (size_t i = 0; i < count; i++)
-        enrol(ranges[i]);
-    return true;
+static long refuse_clear_refs(const struct descriptor *descriptor) {
+    return strstr(descriptor->target, "/clear_refs") ? -EBUSY : 0;
+}
+
+/* Clearing the bits under a collector of the program's would make it miss writes. */
+const char *tracking_prepare(enum tracking attempt, const struct pagemap *pagemap) {
+    if (attempt == TRACKING_SOFT_DIRTY &&
+        (!tracking_owns_soft_dirty(pagemap) || descriptors_each(refuse_clear_refs) < 0))
+        return "soft-dirty bits are missing, or in other use";
+    return set_up(attempt, pagemap);
 }
 
 /* Drivers need not count the pages that they pin, and io_uring does not for a privileged program.
@@ -149,19 +183,21 @@ bool tracking_keep(const struct pagemap *pagemap, const struct range *ranges, si
 static long refuse_if_it_may_pin(const struct descriptor *descriptor) {
     static const char *const suspects[] = {"/dev/", "anon_inode:[io_uring", "anon_inode:[vfio",
                                            NULL};
-    static const char *const harmless[] = {"/dev/null",    "/dev/zero", "/dev/random",
-                                           "/dev/urandom", "/dev/tty",  "/dev/pt",
-                                           "/dev/console", "/dev/shm/", NULL};
+    static const char *const harmless[] = {
+        "/dev/null",    "/dev/zero", "/dev/random", "/dev/urandom", "/dev/tty",  "/dev/pt",
+        "/dev/console", "/dev/shm/", "/dev/kmsg",   "/dev/autofs",  "/dev/full", NULL};
     return text_starts_with_any(descriptor->target, suspects) &&
                    !text_starts_with_any(descriptor->target, harmless)
                ? -EBUSY
                : 0;
 }
 
-bool tracking_can_be_bypassed(void) {
+const char *tracking_find_bypass(void) {
     uint64_t pinned = 0;
-    return file_read_number("/proc/thread-self/status", "VmPin:", 10, &pinned) < 0 || pinned ||
-           descriptors_each(refuse_if_it_may_pin) < 0;
+    if (file_read_number("/proc/thread-self/status", "VmPin:", 10, &pinned) < 0 || pinned ||
+        descriptors_each(refuse_if_it_may_pin) < 0)
+        return "io_uring or a device may write to pinned pages";
+    return NULL;
 }
 
 /* Closing the descriptor lifts the protection. */

@@ -1,4 +1,4 @@
-/* Learns which private pages the program writes: while a strict sweep scans, or over many partial
+/* Learns which pages the program writes: while a strict sweep scans, or over many young
  * ones. For the leader. */
 #pragma once
 
@@ -22,21 +22,31 @@ void tracking_create(void);
 enum tracking tracking_begin(enum tracking wanted, const struct pagemap *pagemap,
                              const struct list *mappings);
 
-/* Reports at least the touched pages of the range that were written since tracking_begin. Returns
- * -errno if it cannot tell. */
-long tracking_find_written(struct range range, range_fn *visit, void *context);
+/* In place of tracking_begin, for many sweeps: sets up the method, but protects nothing yet.
+ * Returns why it cannot be used, or NULL. */
+const char *tracking_prepare(enum tracking attempt, const struct pagemap *pagemap);
 
-/* In place of tracking_begin: registers the ranges with userfaultfd, if that works, but protects
- * nothing yet. It may be called again before tracking_end. PAGEMAP_UNPROTECTED gives the answers.
- */
-bool tracking_keep(const struct pagemap *pagemap, const struct range *ranges, size_t count);
+/* After that, for userfaultfd: registers a mapping, and protects the touched pages of a range or
+ * all of them. What these fail to protect counts as written. */
+bool tracking_enrol(struct range range);
+void tracking_protect(const struct pagemap *pagemap, struct range range, bool untouched_too);
 
-/* After that, while the pagemap is open. */
-void tracking_protect(struct range range);
+/* The same for soft-dirty bits, which belong to the whole process. The second says that no one else
+ * has ever cleared them, as a garbage collector or CRIU would. */
+bool tracking_clear_soft_dirty(void);
+bool tracking_owns_soft_dirty(const struct pagemap *pagemap);
 
-/* True if the kernel or a device may write to pinned pages, which no protection would show. Pages
- * that are pinned later count as written. */
-bool tracking_can_be_bypassed(void);
+/* Why tracking must not be relied on over many sweeps, or NULL: the kernel or a device may write to
+ * pinned pages, which no protection would show. Pages that are pinned later count as written. */
+const char *tracking_find_bypass(void);
+
+/* The method in use, or TRACKING_RESCAN. */
+enum tracking tracking_method(void);
+
+/* Reports at least the touched private pages of the range that were written since they were
+ * protected. Returns -errno if it cannot tell. */
+long tracking_find_written(const struct pagemap *pagemap, struct range range, bool of_file,
+                           range_fn *visit, void *context);
 
 void tracking_end(void);
 

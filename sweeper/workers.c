@@ -5,10 +5,16 @@
 #include "platform/sandbox.h"
 #include "platform/scheduling.h"
 #include "platform/sys.h"
+#include "platform/tasks.h"
 #include "platform/thread.h"
+
+#include <sys/single_threaded.h>
 
 #define WORKER_STACK_SIZE (192 * KIB)
 #define WORKER_SIZE (WORKER_STACK_SIZE + WORKER_BUFFER_SIZE)
+
+/* A mutator helps for this long, and then lets its signals through. */
+#define SLICE MILLISECOND
 
 /* A job with fewer tasks is over before a sleeping thread could join it. */
 #define TASKS_WORTH_WAKING 4
@@ -47,31 +53,35 @@ void workers_create(unsigned helpers, unsigned mutators) {
                                       .buffer = memory.base + i * WORKER_SIZE + WORKER_STACK_SIZE};
 }
 
-static void take_tasks(struct worker *worker) {
+/* A deadline of FOREVER costs no look at the clock. */
+static void take_tasks(struct worker *worker, uint64_t deadline) {
     size_t count = atomic_load(&job.count);
     /* Relaxed: the cursor only shares out indices. */
-    for (size_t i; (i = atomic_fetch_add_explicit(&job.next, 1, memory_order_relaxed)) < count;)
+    for (size_t i; (i = atomic_fetch_add_explicit(&job.next, 1, memory_order_relaxed)) < count;) {
         job.task(worker, i);
+        if (deadline != FOREVER && sys_now() >= deadline)
+            return;
+    }
 }
 
 static bool job_has_tasks(void) {
     return atomic_load(&job.open) && atomic_load(&job.next) < atomic_load(&job.count);
 }
 
-static void join(struct worker *worker, bool is_stopped) {
+static void join(struct worker *worker, bool is_stopped, uint64_t deadline) {
     atomic_fetch_add(&job.inside, 1);
     if (atomic_load(&job.open) && (!is_stopped || atomic_load(&job.open_to_stopped)))
-        take_tasks(worker);
+        take_tasks(worker, deadline);
     if (atomic_fetch_sub(&job.inside, 1) == 1 && !atomic_load(&job.open))
         sys_wake(&job.inside, 1);
 }
 
-static void join_job(void *worker) {
-    join(worker, false);
+static void join_job_for_a_slice(void *worker) {
+    join(worker, false, sys_now() + SLICE);
 }
 
 static void join_job_while_stopped(void *worker) {
-    join(worker, true);
+    join(worker, true, FOREVER);
 }
 
 static bool sleep_on(unsigned ticket, uint64_t timeout) {
@@ -102,7 +112,7 @@ void workers_run(size_t count, task_fn *task) {
     atomic_store(&job.open, true);
     if (count >= TASKS_WORTH_WAKING)
         wake((int)context_count - 1);
-    take_tasks(&contexts[0]);
+    take_tasks(&contexts[0], FOREVER);
     atomic_store(&job.open, false);
     /* The others are in their last tasks, which usually end sooner than a sleep would. */
     for (int spins = 0; spins < 1000 && atomic_load(&job.inside); spins++)
@@ -133,7 +143,15 @@ static bool help_as_mutator(void (*work)(void *worker)) {
 }
 
 bool workers_help(unsigned ticket, uint64_t timeout) {
-    return (job_has_tasks() && help_as_mutator(join_job)) || sleep_on(ticket, timeout);
+    return (job_has_tasks() && help_as_mutator(join_job_for_a_slice)) || sleep_on(ticket, timeout);
+}
+
+bool workers_sleep(unsigned ticket, uint64_t timeout) {
+    return sleep_on(ticket, timeout);
+}
+
+bool workers_run_on_mutator(void (*work)(void *worker)) {
+    return help_as_mutator(work);
 }
 
 void workers_help_while_stopped(unsigned ticket) {
@@ -154,7 +172,7 @@ static void run_helper(void *argument) {
         if (atomic_load(&stopping))
             return;
         if (job_has_tasks())
-            join_job(worker);
+            join(worker, false, FOREVER);
         sleep_on(ticket, FOREVER);
     }
 }
@@ -244,6 +262,15 @@ bool workers_include(int thread_id) {
         if (atomic_load(&threads[i].id) == thread_id)
             return true;
     return false;
+}
+
+bool workers_program_has_one_thread(void) {
+    long ours = 0;
+    for (unsigned i = 0; i <= helper_count; i++)
+        ours += atomic_load(&threads[i].running) != 0;
+    /* An emulator has threads of its own. */
+    long count = sys_is_emulated() ? -ENOSYS : tasks_count();
+    return count < 0 ? __libc_single_threaded : count - ours == 1;
 }
 
 void workers_forget(void) {

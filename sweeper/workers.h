@@ -52,14 +52,25 @@ typedef void task_fn(struct worker *worker, size_t index);
 void workers_run(size_t count, task_fn *task);
 
 /* For mutators: take a ticket, check that there is reason to wait, then call workers_help. It works
- * on the open job if it can, and otherwise sleeps until a job opens or workers_wake is called after
- * the ticket was taken. Returns false if `timeout` nanoseconds passed instead. */
+ * on the open job for a millisecond if it can, and otherwise sleeps until a job opens or
+ * workers_wake is called after the ticket was taken. Returns false if `timeout` nanoseconds passed
+ * instead. */
 unsigned workers_ticket(void);
 bool workers_help(unsigned ticket, uint64_t timeout);
 void workers_wake(void);
 
-/* The same for a thread that was stopped, perhaps with a lock held. It works only between the
- * leader's calls of workers_invite_stopped, around jobs that take no lock. */
+/* The same without the work, for the leader too. */
+bool workers_sleep(unsigned ticket, uint64_t timeout);
+
+/* For a mutator: runs `work` on a worker's stack, with signals blocked and the thread's registers
+ * left on its own stack. Returns false if it cannot. */
+bool workers_run_on_mutator(void (*work)(void *worker));
+
+/* Whether the process has only one thread besides ours. For that thread, and for the leader. */
+bool workers_program_has_one_thread(void);
+
+/* As workers_help, for a thread that was stopped, perhaps with a lock held. It works only between
+ * the leader's calls of workers_invite_stopped, around jobs that take no lock. */
 void workers_help_while_stopped(unsigned ticket);
 void workers_invite_stopped(bool invited);
 

@@ -43,7 +43,7 @@ void *allocate_object(size_t size, size_t alignment, bool zero, const void *call
     void *object = try_once(size, alignment, zero);
     /* Twice, since other threads may take what the first sweep releases. */
     for (int sweeps = 0; !object && sweeps < 2 && allocate_round_up(size, alignment); sweeps++) {
-        cache_sweep(RECLAIM_ADDRESSES);
+        cache_sweep(PURPOSE_WHOLE, RECLAIM_ADDRESSES);
         object = try_once(size, alignment, zero);
     }
     void *untagged = (void *)cpu_untag((uintptr_t)object);

@@ -1,5 +1,7 @@
 #include "lib/alloc/cache.h"
 
+#include "lib/alloc/arena.h"
+#include "lib/heap/ages.h"
 #include "lib/heap/readers.h"
 #include "lib/heap/tags.h"
 #include "lib/pace/pacer.h"
@@ -93,6 +95,7 @@ void cache_count_allocated(size_t size) {
 
 static bool claim(unsigned class_index) {
     open_cache();
+    arena_choose();
     size_t size = slabs.classes[class_index].size;
     unsigned first;
     uint64_t objects;
@@ -104,6 +107,7 @@ static bool claim(unsigned class_index) {
         give_back(slab, first / 64, objects);
         return false;
     }
+    ages_note_objects(heap_offset(slab) / PAGE, entry, first / 64, objects);
     struct bin *bin = &cache.bins[class_index];
     *bin =
         (struct bin){objects, heap_offset(slab) + first * size, slab_states(entry) + first, size};
@@ -174,14 +178,14 @@ void cache_hold_moved(uintptr_t block) {
     atomic_store(&cache.moved, block);
 }
 
-bool cache_sweep(enum reclaim reclaim) {
+bool cache_sweep(enum purpose purpose, enum reclaim reclaim) {
     cache_flush_count();
     cache_drop_moved();
     pacer_count_freed(tags_retire(true), 0);
-    return leader_sweep(reclaim);
+    return leader_sweep(purpose, reclaim);
 }
 
 void cache_note_growth(size_t size) {
     if (pacer_watches_growth() && pacer_count_growth(size))
-        cache_sweep(RECLAIM_PAGES);
+        cache_sweep(PURPOSE_WHOLE, RECLAIM_PAGES);
 }

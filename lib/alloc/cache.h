@@ -54,7 +54,7 @@ void cache_flush_count(void);
 void cache_settle(void);
 
 /* Sweeps all that the thread has freed so far, and returns whether that sweep succeeded. */
-bool cache_sweep(enum reclaim reclaim);
+bool cache_sweep(enum purpose purpose, enum reclaim reclaim);
 
 /* After taking memory from jemalloc: near a cgroup's limit, sweeps before the program goes on. */
 void cache_note_growth(size_t size);

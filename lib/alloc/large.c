@@ -1,8 +1,10 @@
 #include "lib/alloc/large.h"
 
+#include "lib/alloc/arena.h"
 #include "lib/alloc/buffer_reuse.h"
 #include "lib/alloc/cache.h"
 #include "lib/base/options.h"
+#include "lib/heap/ages.h"
 #include "lib/heap/seal.h"
 #include "lib/heap/state.h"
 #include "lib/heap/tags.h"
@@ -45,9 +47,11 @@ static void enter_block(size_t offset, size_t pages_entered, size_t size) {
 void *large_allocate(size_t size, size_t alignment, bool zero) {
     size = large_round_up(size, alignment);
     alignment = alignment_for(size, alignment);
+    arena_choose();
     void *block = size ? ms_je_mallocx(size, jemalloc_flags(alignment, zero)) : NULL;
     if (!block)
         return NULL;
+    ages_note_block(heap_offset(block) / PAGE);
     enter_block(heap_offset(block), 1, size);
     if (size >= options.large)
         buffer_reuse_note_allocated(size);
@@ -68,7 +72,7 @@ bool large_grow_in_place(void *block, size_t size, bool zero) {
 }
 
 static page_entry seal(size_t page, page_entry head) {
-    bool keep = buffer_reuse_is_expected(large_size(head));
+    bool keep = buffer_reuse_is_expected(large_size(head)) && !ages_is_inherited(page, head);
     page_entry flags = seal_block(page, head, keep);
     if (keep && (flags & LARGE_DROPPED))
         buffer_reuse_note_sparse();
@@ -87,6 +91,8 @@ bool large_free(size_t page, page_entry head) {
     page_entry flags = 0;
     if (size >= options.large && STUDY_ALLOWS(unmap))
         flags = seal(page, head);
+    else if (ages_is_inherited(page, head) && heap_purge(pages)) /* zeroing would copy them */
+        flags = LARGE_DROPPED;
     else if (STUDY_ALLOWS(zero))
         heap_zero(pages);
     state_quarantine_block(page, flags);

@@ -3,8 +3,11 @@
 #include "lib/alloc/bulk.h"
 #include "lib/alloc/large.h"
 #include "lib/base/watch.h"
+#include "lib/heap/ages.h"
+#include "lib/heap/readers.h"
 #include "lib/heap/tags.h"
 #include "lib/sweep/leader.h"
+#include "platform/sys.h"
 
 static bool starts_live_object(const void *pointer, const struct object *object) {
     return object->is_live && object->start == tags_strip(pointer) &&
@@ -16,9 +19,36 @@ size_t quarantine_other_size(const void *pointer) {
     return starts_live_object(pointer, &object) ? object.size : 0;
 }
 
+/* Returns false if the object must stay as it is. */
+__attribute__((noinline)) static bool zero_pages(void *object, size_t size) {
+    struct range range = {(uintptr_t)object, (uintptr_t)object + size};
+    /* The program may have left the object's own pages protected. */
+    if (!heap_restore(range))
+        return false;
+    /* A forked child would copy an inherited page to zero it. */
+    struct range pages = sys_whole_pages(range);
+    if (!ages_is_inherited(0, heap_entry(heap_offset(object) / PAGE)) || !heap_purge(pages))
+        pages = (struct range){range.end, range.end};
+    if (STUDY_ALLOWS(zero)) {
+        bulk_set(object, 0, pages.start - range.start);
+        bulk_set((void *)pages.end, 0, range.end - pages.end);
+    }
+    return true;
+}
+
+static inline void zero_and_publish(void *object, size_t size, slot *state) {
+    if (size >= PAGE && !zero_pages(object, size))
+        return;
+    if (size < PAGE && STUDY_ALLOWS(zero))
+        bulk_set(object, 0, size);
+    quarantine_publish(state, size);
+}
+
 /* Returns false if another thread has freed it meanwhile. */
-static bool free_object(const struct object *object) {
+static bool free_object(const void *pointer, const struct object *object) {
     watch_freed((void *)object->start);
+    if (readers_are_watching_frees())
+        readers_mark_freed(pointer, object->size);
     if (atomic_load_explicit(&cache.moved, memory_order_relaxed) == object->start)
         atomic_store(&cache.moved, 0);
     enum tags_fate fate = tags_are_on() ? tags_advance(object) : TAGS_SPENT;
@@ -30,21 +60,17 @@ static bool free_object(const struct object *object) {
         return fate != TAGS_STALE;
     if (!object->state)
         return large_free(object_page(object), object->entry);
-    quarantine_free_bulky((void *)object->start, object->size + 1, object->state);
+    zero_and_publish((void *)object->start, object->size + 1, object->state);
     return true;
 }
 
 bool quarantine_free_other(void *pointer) {
     struct object object = object_containing(tags_strip(pointer));
-    return starts_live_object(pointer, &object) && free_object(&object);
+    return starts_live_object(pointer, &object) && free_object(pointer, &object);
 }
 
 void quarantine_free_bulky(void *object, size_t size, slot *state) {
-    /* The program may have left the object's own pages protected. */
-    uintptr_t start = (uintptr_t)object;
-    if (size >= PAGE && !heap_restore((struct range){start, start + size}))
-        return;
-    if (STUDY_ALLOWS(zero))
-        bulk_set(object, 0, size);
-    quarantine_publish(state, size);
+    if (UNLIKELY(readers_are_watching_frees()))
+        readers_mark_freed(object, size);
+    zero_and_publish(object, size, state);
 }

@@ -7,8 +7,6 @@
 
 #include <string.h>
 
-#define INLINE_ZERO_LIMIT 128
-
 /* The slow paths of the functions below. */
 size_t quarantine_other_size(const void *pointer);
 void quarantine_free_bulky(void *object, size_t size, slot *state);
@@ -24,7 +22,8 @@ static inline size_t quarantine_live_size(const void *pointer) {
                                                  : quarantine_other_size(pointer);
 }
 
-/* Zeroes 16 to 128 bytes, a multiple of 16, with stores that overlap in place of a loop. */
+/* Zeroes 16 to INLINE_FREE_LIMIT bytes, a multiple of 16, with stores that overlap in place of a
+ * loop. */
 static inline void quarantine_zero(char *object, size_t size) {
     if (size <= 64) {
         size_t middle = size / 2 & ~(GRANULE - 1), last = size - GRANULE;
@@ -51,7 +50,7 @@ static inline bool quarantine_free_small(void *pointer) {
     size_t size = slab_class(entry)->size;
     if (UNLIKELY(!state))
         return false;
-    if (size > INLINE_ZERO_LIMIT) {
+    if (size > heap.inline_free_limit) {
         quarantine_free_bulky(pointer, size, state);
     } else {
         if (STUDY_ALLOWS(zero))

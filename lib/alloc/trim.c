@@ -5,14 +5,20 @@
 #include "lib/heap/tags.h"
 #include "lib/pace/pacer.h"
 
-/* Some programs trim all the time, so it takes a fair amount in quarantine to cause a sweep. */
+/* Some programs trim all the time. Finding the pages in quarantine takes a look at every slab, so
+ * it waits until there may be a fair number. */
 bool trim_heap(void) {
+    static _Atomic uint64_t freed_then;
     uint64_t purged = stats_get(STAT_bytes_purged);
     pacer_count_freed(tags_retire(true), 0);
     cache_flush_count();
-    if (pacer_unswept() >= min_size(pacer_trigger() / 16, 4 * MIB) || pacer_is_sweeping())
-        cache_sweep(RECLAIM_PAGES);
-    else
+    uint64_t freed = stats_get(STAT_bytes_quarantined);
+    size_t fair = max_size(min_size(pacer_trigger() / 16, 4 * MIB), pacer_footprint() / 1024);
+    if (freed - atomic_load(&freed_then) >= fair) {
+        atomic_store(&freed_then, freed);
+        cache_sweep(PURPOSE_TRIM, RECLAIM_PAGES);
+    } else {
         cycle_purge();
+    }
     return stats_get(STAT_bytes_purged) != purged;
 }

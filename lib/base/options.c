@@ -8,7 +8,7 @@
 
 struct options options;
 
-const char *const mode_names[] = {"concurrent", "strict", NULL};
+const char *const mode_names[] = {"concurrent", "strict", "auto", NULL};
 static const char *const on_error_names[] = {"report", "abort", "ignore", NULL};
 const char *const marking_names[] = {"linear", "transitive", NULL};
 const char *const tags_names[] = {"off", "sync", "async", NULL};
@@ -27,7 +27,7 @@ struct option {
 #define FIELD(name) #name, offsetof(struct options, name)
 static const struct option table[] = {
     {FIELD(enabled), SWITCH, true, .max = 1},
-    {FIELD(mode), CHOICE, MODE_CONCURRENT, .choices = mode_names},
+    {FIELD(mode), CHOICE, MODE_AUTO, .choices = mode_names},
     {FIELD(marking), CHOICE, MARKING_LINEAR, .choices = marking_names},
     {FIELD(tags), CHOICE, TAGS_OFF, .choices = tags_names},
     {FIELD(threshold), PERCENT, 15, .min = 1, .max = 1000},

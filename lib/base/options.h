@@ -6,7 +6,7 @@
 
 #include <linux/limits.h>
 
-enum mode { MODE_CONCURRENT, MODE_STRICT };
+enum mode { MODE_CONCURRENT, MODE_STRICT, MODE_AUTO };
 enum log_format { LOG_TEXT, LOG_JSON };
 enum marking_kind { MARKING_LINEAR, MARKING_TRANSITIVE };
 enum tags { TAGS_OFF, TAGS_SYNC, TAGS_ASYNC };

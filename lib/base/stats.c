@@ -25,6 +25,12 @@ void stats_set(enum stat_id id, uint64_t value) {
     atomic_store_explicit(&status.numbers[id].value, value, memory_order_relaxed);
 }
 
+void stats_raise(enum stat_id id, uint64_t value) {
+    for (uint64_t held = stats_get(id);
+         held < value && !atomic_compare_exchange_weak(&status.numbers[id].value, &held, value);)
+        continue;
+}
+
 uint64_t stats_get(enum stat_id id) {
     return atomic_load_explicit(&status.numbers[id].value, memory_order_relaxed);
 }
@@ -59,5 +65,6 @@ void stats_forget(void) {
     for (enum stat_id id = 0; id < STAT_COUNT; id++)
         stats_set(id, 0);
     stats_note(FACT_held_back, "");
+    stats_note(FACT_not_exact, "");
     stats_note(FACT_last_failure, "");
 }

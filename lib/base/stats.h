@@ -8,9 +8,10 @@
 
 /* clang-format off */
 #define EACH_STAT(COUNTER, GAUGE)                                                                  \
-    COUNTER(sweeps) COUNTER(sweeps_partial) COUNTER(sweeps_failed) GAUGE(holds)                    \
+    COUNTER(sweeps) COUNTER(sweeps_young) COUNTER(sweeps_partial) COUNTER(sweeps_exact)            \
+    COUNTER(sweeps_failed) GAUGE(holds)                                                            \
     COUNTER(bytes_scanned) COUNTER(bytes_quarantined) COUNTER(bytes_released) GAUGE(bytes_pinned)  \
-    COUNTER(bytes_purged) COUNTER(sweep_ns) COUNTER(throttle_ns)                                   \
+    COUNTER(bytes_purged) COUNTER(sweep_ns) COUNTER(throttle_ns) GAUGE(stall_max_ns)               \
     COUNTER(pauses) COUNTER(pauses_untracked) COUNTER(pause_total_ns)                              \
     GAUGE(pause_max_ns) GAUGE(pause_last_ns)                                                       \
     COUNTER(errors) COUNTER(double_frees) COUNTER(invalid_frees) COUNTER(writes_after_free)        \
@@ -18,7 +19,7 @@
 
 #define EACH_FACT(X)                                                                               \
     X(release) X(program) X(state) X(mode) X(marking) X(tags) X(kernel) X(tracking) X(held_back)   \
-    X(last_failure)
+    X(last_failure) X(evidence) X(evidence_limit) X(not_exact)
 /* clang-format on */
 
 #define STAT_ENUMERATOR(name) STAT_##name,
@@ -29,6 +30,7 @@ enum fact_id { EACH_FACT(FACT_ENUMERATOR) FACT_COUNT };
 /* Returns the new value. */
 uint64_t stats_add(enum stat_id id, uint64_t amount);
 void stats_set(enum stat_id id, uint64_t value);
+void stats_raise(enum stat_id id, uint64_t value); /* unless it is higher already */
 uint64_t stats_get(enum stat_id id);
 
 /* Returns STAT_COUNT for an unknown name. */

@@ -32,7 +32,7 @@ static void sweep_at_exit(void *unused) {
     (void)unused;
     threads_note();
     for (size_t i = 0; i < (options.dangling ? options.dangling_sweeps : 1); i++)
-        cache_sweep(RECLAIM_UNUSED);
+        cache_sweep(PURPOSE_WHOLE, RECLAIM_UNUSED);
 }
 
 static void load_unwinder(struct text *unused, void *also_unused) {

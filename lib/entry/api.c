@@ -17,11 +17,19 @@ int minesweeper_is_active(void) {
     return startup_is_active();
 }
 
-int minesweeper_sweep(void) {
+static int sweep(enum purpose purpose) {
     if (!startup_ensure())
         return -1;
     threads_note();
-    return cache_sweep(RECLAIM_UNUSED) ? 0 : -1;
+    return cache_sweep(purpose, RECLAIM_UNUSED) ? 0 : -1;
+}
+
+int minesweeper_sweep(void) {
+    return sweep(PURPOSE_WHOLE);
+}
+
+int minesweeper_sweep_young(void) {
+    return sweep(PURPOSE_YOUNG);
 }
 
 int minesweeper_stat(const char *name, uint64_t *value) {

@@ -1,5 +1,6 @@
 #include "lib/entry/startup.h"
 
+#include "lib/alloc/arena.h"
 #include "lib/alloc/quarantine.h"
 #include "lib/base/report.h"
 #include "lib/base/settings.h"
@@ -11,6 +12,7 @@
 #include "lib/diagnose/side_stack.h"
 #include "lib/entry/bypass.h"
 #include "lib/heap/hooks.h"
+#include "lib/heap/readers.h"
 #include "lib/heap/tags.h"
 #include "lib/pace/pacer.h"
 #include "lib/sweep/leader.h"
@@ -53,6 +55,7 @@ static void lock_outer(void) {
 }
 
 static void unlock_outer(void) {
+    sweep_note_fork();
     tags_unlock_all();
     lock_release(&recycling_lock);
     side_stack_open();
@@ -62,6 +65,7 @@ static void start_child(void) {
     tags_unlock_all();
     side_stack_forget();
     leader_forget();
+    arena_note_fork();
 }
 
 static void choose_kernel(void) {
@@ -78,6 +82,7 @@ static void note_facts(void) {
     stats_note(FACT_release, MINESWEEPER_RELEASE);
     stats_note(FACT_state, "starting");
     stats_note(FACT_tracking, "none");
+    stats_note(FACT_evidence, "none");
 }
 
 static bool start(void) {
@@ -92,11 +97,13 @@ static bool start(void) {
         return false;
     }
     choose_kernel();
-    stats_note(FACT_mode, mode_names[options.mode]);
+    /* Programs that read statistics know two modes, and this one never stops them. */
+    stats_note(FACT_mode, mode_names[options.mode == MODE_AUTO ? MODE_CONCURRENT : options.mode]);
     stats_note(FACT_marking, marking_names[options.marking]);
 
     tags_start();
     heap_create(tags_are_on() ? CPU_PROT_TAGGED : 0);
+    readers_watch_frees(false);
     sweep_create(HEAP_CAPACITY);
     pacer_create();
     leader_create();

@@ -1,24 +1,41 @@
-/* Which objects are old, in the sense of partial.h. It is always safe to call an object old. For
- * the leader and its workers. */
+/* Which objects are young: allocated in the current epoch. Only memory that was written in the
+ * epoch can point to them. It is always safe to call an object old.
+ *
+ * Each slab and block carries the number of an epoch, so a new one makes all objects old without
+ * touching any table, which a forked child would have to copy. */
 #pragma once
 
 #include "lib/heap/block.h"
 #include "lib/heap/slab.h"
 
-/* For a walk of the heap, between sweeps. */
-size_t ages_make_old(size_t page, page_entry entry);
+extern HIDDEN atomic_uint ages_epoch;
 
-/* Relaxed, here and below: jobs order one step of a sweep after another. */
+/* For the leader, once the evidence for the new epoch is in place; and for the child of a fork. */
+void ages_begin_epoch(void);
+void ages_begin_child(void);
+
+/* For the program's threads, before the objects are handed out. `page` is the first of the slab or
+ * block. */
+void ages_note_objects(size_t page, page_entry entry, size_t group, uint64_t objects);
+void ages_note_block(size_t page);
+
+/* Whether the slab or block at this first page has seen no allocation since the process was forked.
+ * Any thread. */
+bool ages_is_inherited(size_t page, page_entry entry);
+
+/* The rest is for workers. Acquire: the bits were cleared before the slab got this epoch. */
 static inline uint64_t ages_old_objects(page_entry entry, size_t group) {
-    return atomic_load_explicit(&slab_old_objects(entry)[group], memory_order_relaxed);
-}
-
-/* The next objects in these places will be young. */
-static inline void ages_forget_objects(page_entry entry, size_t group, uint64_t objects) {
-    atomic_store_explicit(&slab_old_objects(entry)[group],
-                          ages_old_objects(entry, group) & ~objects, memory_order_relaxed);
+    if (atomic_load_explicit(&slab_header(entry)->epoch, memory_order_acquire) !=
+        atomic_load(&ages_epoch))
+        return UINT64_MAX;
+    return ~atomic_load_explicit(&slab_young_objects(entry)[group], memory_order_relaxed);
 }
 
 static inline bool ages_block_is_old(size_t first_page) {
-    return heap_entry(first_page + 1) & LARGE_OLD;
+    return atomic_load(&heap.block_epochs[first_page]) != atomic_load(&ages_epoch);
+}
+
+/* Whether a young object's slab or block may start in this part of the heap. */
+static inline bool ages_part_has_young(size_t part) {
+    return atomic_load(&heap.part_epochs[part]) == atomic_load(&ages_epoch);
 }

@@ -25,7 +25,6 @@ enum large_flag {
     LARGE_UNMAPPED = 1 << 18,
     LARGE_REPORTED = 1 << 19, /* a write to it has been reported */
     /* On the second page, whose entry only sweeps change. */
-    LARGE_OLD = 1 << 20,       /* see ages.h */
     LARGE_LINGERING = 1 << 21, /* a sweep has left it in quarantine */
 };
 

@@ -14,7 +14,7 @@
 struct heap heap;
 struct lock heap_lock;
 
-static struct region page_map, altered_pages;
+static struct region page_map, altered_pages, block_epochs, part_epochs;
 static int extra_protection;
 
 /* The mapped parts of the heap, as offsets, in order. There is one unless another mapping was in
@@ -39,6 +39,10 @@ void heap_create(int protection) {
     region_create(&page_map, HEAP_CAPACITY / PAGE * sizeof(page_entry));
     region_create(&altered_pages, HEAP_CAPACITY / PAGE);
     heap.pages = (const _Atomic page_entry *)page_map.base;
+    region_create(&block_epochs, HEAP_CAPACITY / PAGE * sizeof(atomic_uint));
+    region_create(&part_epochs, HEAP_CAPACITY / PAGE / HEAP_PART_PAGES * sizeof(atomic_uint));
+    heap.block_epochs = (atomic_uint *)block_epochs.base;
+    heap.part_epochs = (atomic_uint *)part_epochs.base;
     shadow_create(heap.base, HEAP_CAPACITY);
 }
 
@@ -50,7 +54,11 @@ static bool grow_tables(size_t size) {
     if (size <= heap_size())
         return true;
     if (!region_grow(&page_map, size / PAGE * sizeof(page_entry)) ||
-        !region_grow(&altered_pages, size / PAGE) || !shadow_grow(size))
+        !region_grow(&altered_pages, size / PAGE) ||
+        !region_grow(&block_epochs, size / PAGE * sizeof(atomic_uint)) ||
+        !region_grow(&part_epochs, align_up(size / PAGE, HEAP_PART_PAGES) / HEAP_PART_PAGES *
+                                       sizeof(atomic_uint)) ||
+        !shadow_grow(size))
         return false;
     atomic_store_explicit(&heap.size, size, memory_order_release);
     return true;

@@ -7,6 +7,7 @@
 
 #define HEAP_CAPACITY (2048 * GIB)
 #define HEAP_MAX_SEGMENTS 2048
+#define HEAP_PART_PAGES ((size_t)256)
 
 /* An entry of the page map: 0 if the page holds no object, else as slab.h or block.h describe. */
 typedef uint64_t page_entry;
@@ -15,7 +16,11 @@ struct heap {
     uintptr_t base;
     atomic_size_t size;              /* how far the page map reaches; 0 before start-up */
     const _Atomic page_entry *pages; /* only this layer writes them, through page_map.h */
+    size_t inline_free_limit;        /* see readers_watch_frees */
     atomic_bool has_altered_pages;
+    /* For ages.h: the epoch in which each large block was allocated, by its first page, and the
+     * last in which anything was in each part of the heap. */
+    atomic_uint *block_epochs, *part_epochs;
 };
 extern HIDDEN struct heap heap;
 

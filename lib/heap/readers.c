@@ -1,7 +1,11 @@
 #include "lib/heap/readers.h"
 
 #include "lib/heap/tags.h"
+#include "platform/probe.h"
 #include "platform/sys.h"
+
+/* How much of a freed block is scanned where the kernel will not say which pages are in use. */
+#define BLIND_LIMIT (64 * MIB)
 
 atomic_bool readers_are_marking;
 
@@ -41,7 +45,45 @@ bool readers_wait(struct range pages, uint64_t timeout) {
     return true;
 }
 
+void readers_watch_frees(bool on) {
+    __atomic_store_n(&heap.inline_free_limit, on ? 0 : INLINE_FREE_LIMIT, __ATOMIC_SEQ_CST);
+}
+
+/* Reading the untouched pages of a large block would fault each of them in. */
+static void mark_used_pages(const char *block, size_t size) {
+    size_t page = sys_page_size();
+    const char *start = block - (uintptr_t)block % page, *end = block + size;
+    unsigned char resident[256] = {0};
+    for (const char *at = start; at < end; at += sizeof resident * page) {
+        size_t count = min_size(align_up((size_t)(end - at), page) / page, sizeof resident);
+        bool is_known = probe_is_known_safe(PROBE_MINCORE) && !sys_is_emulated() &&
+                        SYS(mincore, at, count * page, resident) == 0;
+        if (!is_known && (size_t)(at - start) >= BLIND_LIMIT)
+            return;
+        for (size_t first = 0, next; first < count; first = next + 1) {
+            for (next = first; next < count && (!is_known || (resident[next] & 1));)
+                next++;
+            const char *from = first == 0 && at < block ? block : at + first * page;
+            scan_memory(from,
+                        excess(min_size((size_t)(at + next * page), (size_t)end), (size_t)from));
+        }
+    }
+}
+
+/* The fence puts the marks before the zeroing, as in readers_mark_moved. */
+void readers_mark_freed(const void *object, size_t size) {
+    uintptr_t start = cpu_untag((uintptr_t)object);
+    if (heap_any_altered((struct range){start, start + size}))
+        return;
+    if (size < 256 * KIB || tags_are_on())
+        scan_object(object, size);
+    else
+        mark_used_pages(object, size);
+    atomic_thread_fence(memory_order_release);
+}
+
 void readers_forget(void) {
+    readers_watch_frees(false);
     atomic_store(&readers_are_marking, false);
     for (size_t worker = 0; worker < MAX_WORKERS; worker++)
         atomic_store(&reading[worker].chunk, 0);

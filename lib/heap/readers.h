@@ -3,6 +3,7 @@
  * then waits for the workers that have announced those pages. */
 #pragma once
 
+#include "lib/heap/heap.h"
 #include "sweeper/chunk.h"
 #include "sweeper/scan.h"
 #include "sweeper/workers.h"
@@ -33,3 +34,17 @@ static inline void readers_mark_moved(const void *copy, size_t size) {
     scan_memory(copy, size);
     atomic_thread_fence(memory_order_release);
 }
+
+/* For the leader. While this is on, free scans an object before it zeroes it, since the program may
+ * just have copied the content to memory that the sweep has passed. The fast path of free then
+ * refuses every size. */
+#define INLINE_FREE_LIMIT 128
+void readers_watch_frees(bool on);
+
+/* Both ends of a race are right: a plain read lets the compiler fold it into the comparison. */
+static inline bool readers_are_watching_frees(void) {
+    return heap.inline_free_limit == 0;
+}
+
+/* For free, while that is so. */
+void readers_mark_freed(const void *object, size_t size);

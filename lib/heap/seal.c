@@ -78,8 +78,10 @@ bool seal_lift(size_t page, page_entry head, jemalloc_layer_pages_t *state) {
     return true;
 }
 
-void seal_drop_pages(size_t page, page_entry head) {
-    if ((head & LARGE_QUARANTINED) && !(head & LARGE_DROPPED) &&
-        heap_purge(large_pages(page, head)))
-        state_note_block_dropped(page);
+bool seal_drop_pages(size_t page, page_entry head) {
+    if (!(head & LARGE_QUARANTINED) || (head & LARGE_DROPPED) ||
+        !heap_purge(large_pages(page, head)))
+        return false;
+    state_note_block_dropped(page);
+    return true;
 }

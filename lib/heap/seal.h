@@ -14,8 +14,9 @@ page_entry seal_block(size_t page, page_entry head, bool keep);
  * is to believe of them. */
 bool seal_lift(size_t page, page_entry head, jemalloc_layer_pages_t *state);
 
-/* For workers: gives back the pages of a quarantined block that still has them. */
-void seal_drop_pages(size_t page, page_entry head);
+/* For workers: gives back the pages of a quarantined block that still has them. Returns whether
+ * it did. */
+bool seal_drop_pages(size_t page, page_entry head);
 
 /* How many blocks may be sealed by splitting a mapping, and whether half as many are. Further ones
  * stay accessible. */

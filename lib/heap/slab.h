@@ -46,10 +46,15 @@ struct slabs {
 };
 extern HIDDEN struct slabs slabs;
 
-/* What lies just before a slab's states. Only sweeps use it while the slab exists. */
+/* What lies just before a slab's states. */
 struct slab_header {
-    uint32_t next_free;
-    uint32_t given_back; /* how many candidates it had when its pages were last given back */
+    union {
+        uint32_t next_free; /* while the record is unused */
+        atomic_uint epoch;  /* see ages.h */
+    };
+    /* Only sweeps use these. */
+    uint16_t given_back;          /* how many objects were in quarantine when it last lost pages */
+    _Atomic uint8_t pins_are_new; /* for how many more sweeps its latest pin counts as brief */
 };
 
 /* For start-up, once jemalloc runs. */
@@ -106,7 +111,7 @@ static inline const _Atomic uint64_t *slab_candidates(page_entry entry) {
 }
 
 /* A bit for each object, for ages.h. */
-static inline _Atomic uint64_t *slab_old_objects(page_entry entry) {
+static inline _Atomic uint64_t *slab_young_objects(page_entry entry) {
     return (_Atomic uint64_t *)slab_candidates(entry) - slab_class(entry)->groups;
 }
 

@@ -32,8 +32,10 @@ bool state_pin(page_entry entry, size_t index) {
     uint64_t bit = (uint64_t)1 << index % 64;
     if (!(atomic_fetch_and(candidates_of(entry, index / 64), ~bit) & bit))
         return false;
-    if (slot_is(&slab_states(entry)[index], SLOT_QUARANTINED))
+    if (slot_is(&slab_states(entry)[index], SLOT_QUARANTINED)) {
         set_state(&slab_states(entry)[index], SLOT_PINNED);
+        atomic_store_explicit(&slab_header(entry)->pins_are_new, 2, memory_order_relaxed);
+    }
     return true;
 }
 

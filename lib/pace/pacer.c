@@ -1,7 +1,6 @@
 #include "lib/pace/pacer.h"
 
 #include "lib/base/stats.h"
-#include "lib/pace/triggers.h"
 #include "platform/limits.h"
 #include "platform/sys.h"
 
@@ -13,6 +12,9 @@
 /* Less than this is not worth a thread or a wait. */
 #define MIN_RECLAIM MIB
 
+/* Short waits suffice for a program that frees no more than this besides. */
+#define RUNAWAY_MARGIN (8 * MIB)
+
 static struct account {
     atomic_size_t unswept;  /* freed since the last sweep began */
     atomic_size_t sweeping; /* freed before that, while the sweep runs */
@@ -22,8 +24,11 @@ static struct account {
 atomic_size_t pacer_headroom = SIZE_MAX;
 static atomic_size_t growth;
 
+/* What may be freed beyond twice the trigger, during a long sweep. */
+static atomic_size_t slack;
+
 static struct trigger_input input = {.headroom = SIZE_MAX};
-static uint64_t sweep_began;
+static uint64_t sweep_began, previous_began;
 static _Atomic uint64_t headroom_read;
 
 static void set_triggers(void) {
@@ -51,7 +56,11 @@ void pacer_hurry(size_t calls) {
 static enum pressure pressure_on(struct account *account) {
     size_t unswept = atomic_load(&account->unswept), trigger = atomic_load(&account->trigger);
     /* A sweep's candidates can be far more than its trigger, and waiting would not lessen them. */
-    if (unswept + min_size(atomic_load(&account->sweeping), trigger) >= 2 * trigger)
+    size_t load = unswept + min_size(atomic_load(&account->sweeping), trigger);
+    size_t limit = 2 * trigger + atomic_load(&slack);
+    if (load >= limit + min_size(limit / 2 + RUNAWAY_MARGIN, atomic_load(&pacer_headroom) / 8))
+        return PRESSURE_RUNAWAY;
+    if (load >= limit)
         return PRESSURE_OVERRUN;
     return unswept >= trigger ? PRESSURE_DUE : PRESSURE_NONE;
 }
@@ -81,11 +90,12 @@ bool pacer_count_growth(size_t size) {
 size_t pacer_begin_sweep(void) {
     uint64_t now = sys_now();
     input.interval = sweep_began ? now - sweep_began : 0;
+    previous_began = sweep_began;
     sweep_began = now;
     input.freed = atomic_exchange(&kept.unswept, 0);
     atomic_store(&kept.sweeping, input.freed);
     atomic_store(&dropped.sweeping, atomic_exchange(&dropped.unswept, 0));
-    return input.freed;
+    return input.freed + atomic_load(&dropped.sweeping) / DROPPED_DISCOUNT;
 }
 
 static void update_headroom(uint64_t now) {
@@ -114,25 +124,57 @@ void pacer_end_sweep(const struct sweep_cost *cost, bool may_open) {
         update_headroom(now);
     else
         atomic_store(&growth, 0);
-    if (cost->kind != COST_PARTIAL) {
-        input.footprint = cost->read ? cost->read : input.footprint;
-        input.held = cost->held;
-    }
-    if (cost->kind != COST_EXCEPTIONAL) {
-        input.spared =
-            cost->kind == COST_PARTIAL && cost->read ? excess(input.footprint, cost->read) : 0;
+    input.footprint = cost->footprint ? cost->footprint : input.footprint;
+    input.held = cost->held;
+    if (!cost->is_exceptional) {
+        input.spared = cost->owned_read ? excess(input.footprint, cost->owned_read) : 0;
+        input.foreign = cost->foreign_read;
         input.mark_time = cost->mark_time;
     }
     input.last_trigger = pacer_trigger();
     set_triggers();
     atomic_store(&kept.sweeping, 0);
     atomic_store(&dropped.sweeping, 0);
+    atomic_store(&slack, 0);
     stats_add(STAT_sweep_ns, now - sweep_began);
 }
 
-void pacer_forget(void) {
+void pacer_cancel_sweep(void) {
     atomic_fetch_add(&kept.unswept, atomic_exchange(&kept.sweeping, 0));
     atomic_fetch_add(&dropped.unswept, atomic_exchange(&dropped.sweeping, 0));
+    atomic_store(&slack, 0);
+    sweep_began = previous_began;
+}
+
+void pacer_expect_long_sweep(size_t read) {
+    size_t wanted = max_size(triggers_threshold(&options, input.footprint),
+                             min_size(triggers_threshold(&options, read), 32 * MIB));
+    atomic_store(&slack, min_size(wanted, input.headroom / 8));
+}
+
+void pacer_expect_short_sweeps(size_t footprint) {
+    input.footprint = input.footprint ? input.footprint : footprint;
+    input.spared = input.footprint - input.footprint / 16;
+    input.mark_time /= 16;
+    input.foreign = 0;
+    input.last_trigger = pacer_trigger() / 4;
+    set_triggers();
+}
+
+void pacer_start_afresh(void) {
+    input = (struct trigger_input){.headroom = input.headroom};
+    sweep_began = previous_began = 0;
+    atomic_store(&kept.unswept, 0);
+    atomic_store(&dropped.unswept, 0);
+    set_triggers();
+}
+
+uint64_t pacer_interval(void) {
+    return input.interval;
+}
+
+bool pacer_whole_is_due(const struct backlog *backlog) {
+    return triggers_whole_is_due(&options, &input, backlog);
 }
 
 bool pacer_is_sweeping(void) {

@@ -2,7 +2,7 @@
  * is for the leader. */
 #pragma once
 
-#include "platform/range.h"
+#include "lib/pace/triggers.h"
 
 #include <stdatomic.h>
 
@@ -11,6 +11,7 @@ enum pressure {
     PRESSURE_SOME,    /* worth a sweep should the program go quiet */
     PRESSURE_DUE,     /* time to sweep */
     PRESSURE_OVERRUN, /* the program is freeing faster than we sweep */
+    PRESSURE_RUNAWAY, /* and short waits have not slowed it enough */
 };
 
 /* For start-up. */
@@ -42,25 +43,39 @@ static inline bool pacer_watches_growth(void) {
 /* For a new leader, which may open files. */
 void pacer_read_limits(void);
 
-/* Returns the bytes with pages that were freed since the last one began. */
+/* Returns the weight of what was freed since the last one began; see ledger.h. */
 size_t pacer_begin_sweep(void);
 
-/* What the last whole sweep had to read. */
+/* For a sweep that gives up, and for the child of a fork: its bytes count as unswept again. */
+void pacer_cancel_sweep(void);
+
+/* The running sweep takes far longer than those that set the trigger, so more may be freed during
+ * it before the program has to wait. It will read this much. */
+void pacer_expect_long_sweep(size_t read);
+
+/* The next sweeps will read only a small part of a footprint of about this size. */
+void pacer_expect_short_sweeps(size_t footprint);
+
+/* For the child of a fork that can leave out what it has inherited: it owns nothing yet. */
+void pacer_start_afresh(void);
+
+/* The bytes that a whole sweep reads and that the process owns. */
 size_t pacer_footprint(void);
 
+/* Nanoseconds between the beginnings of the last two sweeps. */
+uint64_t pacer_interval(void);
+
+bool pacer_whole_is_due(const struct backlog *backlog);
+
+/* Sizes in bytes. */
 struct sweep_cost {
-    enum {
-        COST_WHOLE,
-        COST_PARTIAL,
-        COST_EXCEPTIONAL, /* a whole sweep among partial ones, which does not set the pace */
-    } kind;
-    size_t read; /* 0 if the sweep failed */
-    size_t held; /* what it found pointers to, or could not release */
+    size_t footprint;  /* 0 if the sweep has not shown it */
+    size_t owned_read; /* 0 if it failed */
+    size_t foreign_read;
+    size_t held; /* what sweeps have found pointers to, or could not release */
     uint64_t mark_time;
+    bool is_exceptional; /* such a sweep does not set the pace */
 };
 
 /* Without `may_open`, no file is read. */
 void pacer_end_sweep(const struct sweep_cost *cost, bool may_open);
-
-/* For the child of a fork: the candidates of an abandoned sweep count as unswept again. */
-void pacer_forget(void);

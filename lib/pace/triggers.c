@@ -9,6 +9,9 @@
 /* Unless max_threshold says otherwise, the ceiling is this many times the threshold. */
 #define DEFAULT_CEILING 8
 
+/* Memory that the process does not own raises the trigger only to keep marking below this share. */
+#define MOST_TIME 0.25
+
 #define MIN_DROPPED_TRIGGER (64 * MIB)
 #define MIN_TRIGGER_NEAR_LIMIT (256 * KIB)
 
@@ -28,18 +31,47 @@ size_t triggers_threshold(const struct options *settings, size_t read) {
     return max_size(read / 100 * settings->threshold, settings->min_quarantine);
 }
 
-struct triggers triggers_next(const struct options *settings, const struct trigger_input *input) {
-    size_t threshold = settings->threshold;
-    size_t highest = settings->max_threshold == OPTION_AUTO ? DEFAULT_CEILING * threshold
+static size_t ceiling_for(const struct options *settings, size_t base) {
+    size_t highest = settings->max_threshold == OPTION_AUTO ? DEFAULT_CEILING * settings->threshold
                                                             : settings->max_threshold;
+    return max_size(base * highest / settings->threshold, base);
+}
+
+/* A small process's sweeps are mostly fixed costs, and a few MiB more are worth their saving. */
+static size_t cheap_memory(const struct options *settings, size_t base) {
+    return max_size(base, 4 * settings->min_quarantine);
+}
+
+static size_t trigger_for_foreign(const struct options *settings,
+                                  const struct trigger_input *input) {
+    double affordable = input->interval ? (double)input->freed * (double)input->mark_time /
+                                              (double)input->interval / MOST_TIME
+                                        : 0;
+    size_t most = triggers_threshold(settings, input->foreign);
+    return affordable < (double)most ? (size_t)affordable : most;
+}
+
+/* The same balance: the square of the backlog, over its rate of growth, is backlog times age. */
+bool triggers_whole_is_due(const struct options *settings, const struct trigger_input *input,
+                           const struct backlog *backlog) {
     size_t base = triggers_threshold(settings, input->footprint);
-    /* A small process's sweeps are mostly fixed costs, and a few MiB more are worth their saving.
-     */
-    size_t cheap = 4 * settings->min_quarantine;
-    size_t ceiling = max_size(base * highest / threshold, base);
-    size_t read = excess(input->footprint, highest > threshold ? input->spared : 0);
-    size_t floor = triggers_threshold(settings, read);
-    size_t trigger = max_size(balanced_trigger(input, max_size(base, cheap), ceiling), floor);
+    size_t read = max_size(backlog->whole_read, input->footprint);
+    if (backlog->bytes >= ceiling_for(settings, triggers_threshold(settings, read)) ||
+        backlog->bytes >= max_size(input->headroom / 8, MIN_TRIGGER_NEAR_LIMIT))
+        return true;
+    return backlog->bytes >= base &&
+           (double)backlog->bytes * (double)backlog->age * TIME_PER_MULTIPLE >=
+               (double)cheap_memory(settings, base) * (double)backlog->whole_time;
+}
+
+struct triggers triggers_next(const struct options *settings, const struct trigger_input *input) {
+    size_t base = triggers_threshold(settings, input->footprint),
+           ceiling = ceiling_for(settings, base);
+    size_t floor =
+        triggers_threshold(settings, excess(input->footprint, ceiling > base ? input->spared : 0));
+    size_t trigger =
+        max_size(balanced_trigger(input, cheap_memory(settings, base), ceiling), floor);
+    trigger = max_size(trigger, trigger_for_foreign(settings, input));
     /* What stays in quarantine costs each sweep a little too. */
     trigger = max_size(trigger, min_size(input->held / 128, 64 * MIB));
     /* Up to twice the trigger is in quarantine, and as much again can lie in free pages. */

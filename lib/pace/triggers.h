@@ -10,9 +10,10 @@
 
 /* Of a sweep's time only marking counts, since recycling costs the same at any pace. */
 struct trigger_input {
-    size_t footprint;   /* bytes that the last whole sweep had to read, pinned objects apart */
-    size_t spared;      /* how many of them partial sweeps leave out */
-    size_t held;        /* bytes that the last whole sweep left in quarantine */
+    size_t footprint;   /* bytes that a whole sweep reads and that the process owns */
+    size_t spared;      /* how many of them the sweeps leave out */
+    size_t foreign;     /* bytes that they read besides: shared ones, and inherited ones */
+    size_t held;        /* bytes that they have found pointers to */
     size_t headroom;    /* bytes until the memory cgroup's limit, or SIZE_MAX */
     size_t freed;       /* bytes with pages that the last sweep found newly freed */
     uint64_t interval;  /* nanoseconds over which they were freed */
@@ -29,6 +30,16 @@ struct triggers {
 size_t triggers_threshold(const struct options *settings, size_t read);
 
 struct triggers triggers_next(const struct options *settings, const struct trigger_input *input);
+
+/* Old objects wait for a whole sweep. */
+struct backlog {
+    size_t bytes;
+    uint64_t age;        /* nanoseconds since the last whole sweep */
+    size_t whole_read;   /* what the next is expected to read, */
+    uint64_t whole_time; /* and to take */
+};
+bool triggers_whole_is_due(const struct options *settings, const struct trigger_input *input,
+                           const struct backlog *backlog);
 
 /* For how many nanoseconds a page must stay free to count as unused. */
 uint64_t triggers_purge_window(size_t footprint);

@@ -1,27 +1,33 @@
 /* The objects that the running sweep may release. For the leader and its workers. */
 #pragma once
 
+#include "lib/heap/block.h"
+#include "lib/pace/ledger.h"
+#include "lib/pace/triggers.h"
 #include "lib/sweep/marking.h"
 #include "lib/sweep/walk.h"
+#include "sweeper/plan.h"
 
 /* Which of the objects in quarantine a sweep deals with. */
 struct scope {
     /* Of a group's 64 objects, those that it leaves alone; and whether it leaves a block alone. */
     uint64_t (*skips_objects)(page_entry entry, size_t group);
     bool (*skips_block)(size_t first_page);
+    size_t (*walk)(size_t heap_size, walk_fn *visit);
+    enum pass_kind pass; /* what must be read for them */
 };
-extern HIDDEN const struct scope scope_whole, scope_young;
-
-/* Sizes in bytes. */
-struct locked_in {
-    size_t candidates;
-    size_t old; /* in quarantine and never pinned; blocks without pages count for less */
-};
+extern HIDDEN const struct scope scope_whole;
+extern HIDDEN const struct scope scope_young; /* walk_choose_young must have succeeded */
 
 /* Makes what is now in quarantine a candidate, and enters it in the shadow map. What is freed later
  * waits for the next sweep. */
-struct locked_in candidates_lock_in(size_t heap_size, const struct scope *scope,
-                                    const struct marking *marking);
+struct load candidates_lock_in(size_t heap_size, const struct scope *scope,
+                               const struct marking *marking);
 
 /* Visits at least the slabs and blocks that hold candidates. */
 size_t candidates_walk(walk_fn *visit);
+
+/* What the block adds to the ledger. */
+static inline size_t candidates_weight(page_entry head) {
+    return large_size(head) / (head & LARGE_DROPPED ? DROPPED_DISCOUNT : 1);
+}

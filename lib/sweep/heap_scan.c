@@ -4,19 +4,21 @@
 #include "lib/heap/slab.h"
 #include "sweeper/reader.h"
 
-/* An object in quarantine that is neither a candidate nor old was zeroed after the sweep began, so
- * no pointer has stayed in it. Only a sweep that stops the program looks for one that has moved
- * there. */
-static bool reads_newly_freed;
+/* An object that was zeroed after the sweep began has no pointer that stayed in it. Only an exact
+ * sweep looks for one that has moved there. An old object's flag of candidacy may be left over from
+ * a sweep that released nothing. */
+static bool reads_old, reads_newly_freed;
 
-void heap_scan_begin(bool newly_freed) {
+void heap_scan_begin(bool old, bool newly_freed) {
+    reads_old = old;
     reads_newly_freed = newly_freed;
 }
 
 static uint64_t needed_in_quarantine(page_entry entry, size_t group) {
-    uint64_t objects = reads_newly_freed ? UINT64_MAX : ages_old_objects(entry, group);
-    return objects & slab_objects_with(entry, group, QUARANTINED_BIT) &
-           ~atomic_load(&slab_candidates(entry)[group]);
+    uint64_t objects = reads_old ? ages_old_objects(entry, group) : 0;
+    if (reads_newly_freed)
+        objects |= ~atomic_load(&slab_candidates(entry)[group]);
+    return objects ? objects & slab_objects_with(entry, group, QUARANTINED_BIT) : 0;
 }
 
 static bool slab_page_is_needed(page_entry entry) {
@@ -33,9 +35,9 @@ static bool slab_page_is_needed(page_entry entry) {
 }
 
 static bool block_is_needed(size_t first_page, page_entry head) {
-    if (head & LARGE_CANDIDATE)
-        return !heap_scan_defers(head);
-    return !(head & LARGE_QUARANTINED) || reads_newly_freed || ages_block_is_old(first_page);
+    if (!(head & LARGE_QUARANTINED) || (reads_old && ages_block_is_old(first_page)))
+        return true;
+    return head & LARGE_CANDIDATE ? !heap_scan_defers(head) : reads_newly_freed;
 }
 
 bool heap_scan_needs_page(size_t page, bool all) {
@@ -55,6 +57,14 @@ bool heap_scan_is_unused(struct range range) {
         if (heap_entry(page) && heap_scan_needs_page(page, true))
             return false;
     return true;
+}
+
+bool heap_scan_is_busy(struct range range) {
+    size_t first = (range.start - heap.base) / PAGE, count = range_size(range) / PAGE, live = 0;
+    heap_scan_begin(false, false);
+    for (size_t page = first; page < first + count; page++)
+        live += heap_scan_needs_page(page, false);
+    return 2 * live < count;
 }
 
 /* Only the safe read can follow an unaligned pointer past the end of a range. */

@@ -4,14 +4,19 @@
 #include "lib/heap/block.h"
 #include "lib/heap/readers.h"
 
-/* For the leader, before each sweep: whether objects that are freed during it are read too. */
-void heap_scan_begin(bool newly_freed);
+/* For the leader, before each pass. Of the objects in quarantine, it reads those that are no
+ * candidates: the old ones if `old`, and those that are pinned or were freed during the sweep if
+ * `newly_freed`. */
+void heap_scan_begin(bool old, bool newly_freed);
 
 /* For workers. See scan_heap in struct sweep_request. */
 bool heap_scan_chunk(struct worker *worker, const struct chunk *chunk, bool all);
 
 /* For the leader. See is_unused there. */
 bool heap_scan_is_unused(struct range range);
+
+/* For the leader: whether so little of the range is live that its pages are likely to be reused. */
+bool heap_scan_is_busy(struct range range);
 
 /* For workers: scans an object, unless it is sealed. Returns as reader_scan does. */
 bool heap_scan_object(struct worker *worker, struct range object);

@@ -7,7 +7,8 @@
 #include "lib/heap/tags.h"
 #include "lib/pace/pacer.h"
 #include "lib/pace/purger.h"
-#include "lib/sweep/partial.h"
+#include "lib/sweep/epoch.h"
+#include "lib/sweep/last_pass.h"
 #include "platform/cpu.h"
 #include "platform/region.h"
 #include "platform/scheduling.h"
@@ -16,12 +17,16 @@
 #include "sweeper/workers.h"
 #include "sweeper/world.h"
 
+#include <jemalloc/jemalloc_layer.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/single_threaded.h>
 
 #define MAX_DEFAULT_HELPERS 6
 #define QUIET_TIME SECOND
+
+/* A program that sweeps by itself gets a thread, to give memory back should it go quiet, once this
+ * much is in quarantine or free. */
+#define WORTH_A_THREAD (24 * MIB)
 
 /* Whoever sets LED must become, or start, the leader, which alone clears it. The bits from HOLD up
  * count the holds; while there are any, neither of the other two is set. */
@@ -30,8 +35,9 @@ static atomic_uint state;
 
 static atomic_uint begun, finished, last_good; /* sweeps are numbered from 1 */
 static atomic_uint wanted_reclaim;
-static atomic_uint waiters;     /* threads in leader_sweep */
-static atomic_bool turned_away; /* a hold has kept someone from asking for a sweep */
+static atomic_uint waiters[PURPOSE_COUNT]; /* threads in leader_sweep */
+static atomic_bool goes_without_thread;    /* the program has been sweeping by itself */
+static atomic_bool turned_away;            /* a hold has kept someone from asking for a sweep */
 
 /* A page that sweeps leave out, and that the kernel wipes in the child of any kind of fork. */
 static struct region page;
@@ -45,6 +51,7 @@ void leader_create(void) {
     /* With the leader, that leaves the program one CPU to itself. */
     size_t helpers = min_size(excess(cpus, 2), MAX_DEFAULT_HELPERS);
     workers_create((unsigned)(options.helpers == OPTION_AUTO ? helpers : options.helpers), cpus);
+    walk_create();
     region_create(&page, 64 * KIB);
     if (region_grow(&page, sizeof *shared)) {
         shared = (struct shared *)page.base;
@@ -57,7 +64,9 @@ void leader_create(void) {
 void leader_forget(void) {
     cycle_forget();
     atomic_store(&state, 0);
-    atomic_store(&waiters, 0);
+    for (size_t i = 0; i < PURPOSE_COUNT; i++)
+        atomic_store(&waiters[i], 0);
+    atomic_store(&goes_without_thread, false);
     atomic_store(&finished, atomic_load(&begun));
     atomic_store(&shared->process, (int)SYS(getpid));
 }
@@ -74,20 +83,31 @@ static bool in_vfork_child(void) {
     return process > 0 && owner > 0 && process != owner;
 }
 
-enum occasion { ROUTINE, THOROUGH, ALONE };
-
-static void sweep_once(enum occasion occasion, struct failure obstacle) {
+/* A sweep that is abandoned is not counted, and leaves its request for the next. */
+static enum cycle_outcome sweep_once(struct cycle_request request) {
     unsigned number = atomic_fetch_add(&begun, 1) + 1;
-    struct cycle_request request = {.reclaim = (enum reclaim)atomic_exchange(&wanted_reclaim, 0),
-                                    .is_routine = occasion == ROUTINE && !atomic_load(&waiters),
-                                    .alone = occasion == ALONE,
-                                    .obstacle = obstacle};
+    for (enum purpose purpose = request.purpose; purpose < PURPOSE_COUNT; purpose++)
+        request.purpose = atomic_load(&waiters[purpose]) ? purpose : request.purpose;
+    request.reclaim = (enum reclaim)atomic_exchange(&wanted_reclaim, 0);
     for (size_t i = 0; i < COUNT_OF(shared->registers); i++)
         request.registers[i] = atomic_exchange(&shared->registers[i], 0);
-    if (cycle_run(&request))
-        atomic_store(&last_good, number);
-    atomic_store(&finished, number);
+    enum cycle_outcome outcome = cycle_run(&request);
+    if (outcome == CYCLE_ABANDONED) {
+        for (size_t i = 0; request.leadership != LED_BY_WORKER && i < CYCLE_REGISTER_WORDS; i++)
+            atomic_store(&shared->registers[i], request.registers[i]);
+        atomic_fetch_or(&wanted_reclaim, request.reclaim);
+        atomic_fetch_sub(&begun, 1);
+    } else {
+        if (outcome == CYCLE_DONE)
+            atomic_store(&last_good, number);
+        atomic_store(&finished, number);
+    }
     workers_wake();
+    return outcome;
+}
+
+static void fail_once(const char *reason, long error) {
+    sweep_once((struct cycle_request){.purpose = PURPOSE_WHOLE, .obstacle = {reason, (int)-error}});
 }
 
 /* A request that has come meanwhile is dropped: those who wait for it ask again. */
@@ -102,9 +122,9 @@ static bool take_request(void) {
     return atomic_fetch_and(&state, ~(unsigned)WANTED) & WANTED;
 }
 
-/* Returns whether the state changed before the quiet time was up. */
-static bool sleep_and_purge(void) {
-    for (uint64_t left = QUIET_TIME; left && atomic_load(&state) == LED;) {
+/* Returns whether the state changed before the time was up. */
+static bool sleep_and_purge(uint64_t duration) {
+    for (uint64_t left = duration; left && atomic_load(&state) == LED;) {
         uint64_t time = min_size(purger_patience(), left);
         if (sys_wait(&state, LED, time))
             continue;
@@ -114,22 +134,28 @@ static bool sleep_and_purge(void) {
     return atomic_load(&state) != LED;
 }
 
+static void shrink(void) {
+    pacer_count_freed(tags_retire(true), 0);
+    if (pacer_pressure() != PRESSURE_NONE || ledger_backlog() >= 2 * MIB)
+        sweep_once((struct cycle_request){.purpose = PURPOSE_TRIM, .program_is_quiet = true});
+    cycle_shrink();
+}
+
 /* Returns false when the leader should leave. */
 static bool await_request(void) {
     for (;;) {
         size_t unswept = pacer_unswept();
-        if (sleep_and_purge())
+        if (sleep_and_purge(QUIET_TIME))
             return atomic_load(&state) & WANTED;
         if (workers_should_be_replaced(false))
             return false;
         if (pacer_unswept() - unswept > pacer_trigger() / 64)
             continue;
-        pacer_count_freed(tags_retire(true), 0);
-        /* Stopping the world would wake a program that has every reason to sleep. */
-        if (pacer_pressure() != PRESSURE_NONE && options.mode != MODE_STRICT)
-            sweep_once(THOROUGH, (struct failure){0});
-        cycle_shrink();
-        return atomic_load(&state) & WANTED;
+        shrink();
+        unswept = pacer_unswept();
+        sleep_and_purge(excess(epoch_leader_patience(), QUIET_TIME));
+        if (atomic_load(&state) != LED || pacer_unswept() - unswept <= pacer_trigger() / 64)
+            return atomic_load(&state) & WANTED;
     }
 }
 
@@ -137,16 +163,18 @@ static void lead_in_background(void *worker) {
     (void)worker;
     long error = workers_descriptor_error();
     if (error) {
-        sweep_once(THOROUGH, (struct failure){"cannot get a descriptor table", (int)-error});
+        fail_once("cannot get a descriptor table", error);
     } else {
         workers_start_helpers();
         pacer_read_limits();
         while (await_request() && take_request()) {
-            sweep_once(ROUTINE, (struct failure){0});
-            if (workers_should_be_replaced(atomic_load(&last_good) != atomic_load(&finished)))
+            enum cycle_outcome outcome = sweep_once((struct cycle_request){0});
+            if (outcome == CYCLE_ABANDONED)
+                shrink();
+            if (workers_should_be_replaced(outcome == CYCLE_FAILED))
                 break;
         }
-        partial_end();
+        epoch_stop_tracking(true);
         workers_stop_helpers();
     }
     step_down();
@@ -156,21 +184,48 @@ static void lead_in_background(void *worker) {
  * to purge later, so many free pages go at once. */
 static void lead_here(void *worker) {
     (void)worker;
-    long threads = tasks_count();
-    bool alone = threads == 1 || (threads < 0 && __libc_single_threaded);
     size_t trigger = pacer_trigger();
-    sweep_once(alone ? ALONE : THOROUGH,
-               (struct failure){alone ? NULL : "cannot start a thread", 0});
+    if (workers_program_has_one_thread())
+        sweep_once((struct cycle_request){.leadership = LED_BY_MUTATOR});
+    else
+        fail_once("cannot start a thread", 0);
     if (pacer_trigger() < trigger / 2)
         cycle_purge();
 }
 
 static void fail_here(void *worker) {
     (void)worker;
-    sweep_once(THOROUGH, (struct failure){"cannot block signals", 0});
+    fail_once("cannot block signals", 0);
+}
+
+static bool has_little_to_give_back(void) {
+    return pacer_unswept() + ledger_backlog() + jemalloc_layer_dirty() < WORTH_A_THREAD;
+}
+
+static void try_to_lead_here(void *worker) {
+    (void)worker;
+    pacer_read_limits();
+    bool is_done =
+        !take_request() ||
+        sweep_once((struct cycle_request){.leadership = LED_BY_MUTATOR_BRIEFLY}) != CYCLE_ABANDONED;
+    if (!is_done)
+        atomic_fetch_or(&state, WANTED);
+    atomic_store(&goes_without_thread, is_done && has_little_to_give_back());
+}
+
+/* A small program that has one thread never gets a second. */
+static bool does_without_thread(void) {
+    atomic_store(&goes_without_thread, false);
+    workers_join_leader();
+    return options.mode == MODE_AUTO && workers_program_has_one_thread() &&
+           workers_lead_here(try_to_lead_here) == 0 && atomic_load(&goes_without_thread);
 }
 
 static void find_leader(bool signals_blocked) {
+    if (signals_blocked && options.background && does_without_thread()) {
+        step_down();
+        return;
+    }
     bool prefers_thread = options.background && (options.mode != MODE_STRICT || world_can_signal());
     bool needs_thread = prefers_thread || tasks_count() > 1;
     if (signals_blocked && needs_thread && workers_start_leader(lead_in_background) == 0)
@@ -236,10 +291,10 @@ static bool has_finished(unsigned number) {
     return (int)(atomic_load(&finished) - number) >= 0;
 }
 
-bool leader_sweep(enum reclaim reclaim) {
+bool leader_sweep(enum purpose purpose, enum reclaim reclaim) {
     leader_notice_fork();
     atomic_fetch_or(&wanted_reclaim, reclaim);
-    atomic_fetch_add(&waiters, 1);
+    atomic_fetch_add(&waiters[purpose], 1);
     unsigned number = atomic_load(&begun) + 1;
     /* There may be no leader for a while, because of a hold, or for good. */
     for (int patience = 1000; patience > 0;) {
@@ -248,13 +303,14 @@ bool leader_sweep(enum reclaim reclaim) {
             break;
         if ((int)(atomic_load(&begun) - number) < 0)
             request(WANTED);
+        last_pass_attend();
         unsigned now = atomic_load(&state);
         if (!has_finished(number) && !workers_help(ticket, now & LED ? SECOND : MILLISECOND))
             patience -= !(now & LED);
         else if (!(now & LED) && now < HOLD)
             patience--;
     }
-    atomic_fetch_sub(&waiters, 1);
+    atomic_fetch_sub(&waiters[purpose], 1);
     report_pending();
     watch_report();
     return (int)(atomic_load(&last_good) - number) >= 0;
@@ -263,6 +319,10 @@ bool leader_sweep(enum reclaim reclaim) {
 void leader_request(bool sweep) {
     leader_notice_fork();
     request(sweep ? WANTED : 0);
+}
+
+bool leader_should_stand_by(void) {
+    return !atomic_load(&goes_without_thread) || pacer_unswept() >= WORTH_A_THREAD;
 }
 
 bool leader_exists(void) {
@@ -284,9 +344,14 @@ bool leader_hold(uint64_t timeout) {
             sys_nap(100 * MICROSECOND);
     if (atomic_fetch_add(&state, HOLD) & LED)
         sys_wake_all(&state);
-    for (unsigned now; (now = atomic_load(&state)) & LED;)
-        if (!sys_wait(&state, now, timeout) && timeout != FOREVER)
+    /* The running sweep may need this thread for its last pass. */
+    for (unsigned now; (now = atomic_load(&state)) & LED;) {
+        last_pass_attend();
+        uint64_t time = options.mode == MODE_AUTO ? MILLISECOND : SECOND;
+        if (!sys_wait(&state, now, time) && timeout != FOREVER &&
+            !(timeout = excess(timeout, time)))
             return true;
+    }
     workers_join_leader();
     return true;
 }

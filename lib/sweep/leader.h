@@ -11,12 +11,15 @@ void leader_create(void);
  * One that only stands by gives memory back once the program goes quiet. */
 void leader_request(bool sweep);
 
+/* False while the program sweeps by itself, and has little to give back. */
+bool leader_should_stand_by(void);
+
 /* Whether there is one, and whether a sweep is running or asked for. */
 bool leader_exists(void);
 bool leader_is_busy(void);
 
-/* Sweeps all that is in quarantine, and returns whether that sweep succeeded. */
-bool leader_sweep(enum reclaim reclaim);
+/* Waits for a sweep that begins after the call, and returns whether it succeeded. */
+bool leader_sweep(enum purpose purpose, enum reclaim reclaim);
 
 /* Lets a running sweep finish, and keeps our threads out of the process until leader_resume. Waits
  * for at most about `timeout` nanoseconds. Does nothing, and returns false, in the child of a

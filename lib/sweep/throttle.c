@@ -5,30 +5,38 @@
 #include "lib/base/stats.h"
 #include "lib/base/watch.h"
 #include "lib/pace/pacer.h"
+#include "lib/sweep/last_pass.h"
 #include "lib/sweep/leader.h"
 #include "platform/scheduling.h"
 #include "platform/sys.h"
 #include "sweeper/workers.h"
 
-#define MAX_THROTTLE (100 * MILLISECOND)
+/* For how long one call waits: usually; when memory is running away; and with background=0. */
+#define SHORT_WAIT (4 * MILLISECOND)
+#define LONG_WAIT (100 * MILLISECOND)
+#define WAIT_FOR_SWEEP (10 * SECOND)
 
-/* Without background sweeping, the wait lasts until the sweep is over. */
-static bool must_wait(void) {
-    return pacer_pressure() == PRESSURE_OVERRUN || (!options.background && leader_is_busy());
+static uint64_t time_to_wait(void) {
+    enum pressure pressure = pacer_pressure();
+    if (!options.background)
+        return pressure >= PRESSURE_OVERRUN || leader_is_busy() ? WAIT_FOR_SWEEP : 0;
+    return pressure == PRESSURE_RUNAWAY ? LONG_WAIT : pressure == PRESSURE_OVERRUN ? SHORT_WAIT : 0;
 }
 
-static void throttle(void) {
-    uint64_t start = sys_now(), limit = options.background ? MAX_THROTTLE : 100 * MAX_THROTTLE;
+/* The time counts from `start`, so that it does not come on top of a last pass. */
+static void throttle(uint64_t start) {
     for (;;) {
         unsigned ticket = workers_ticket();
         if (pacer_pressure() >= PRESSURE_DUE)
             leader_request(true);
+        if (last_pass_is_wanted() && options.background)
+            break;
+        last_pass_attend();
         bool led = leader_exists();
-        if (!must_wait() || !workers_help(ticket, led ? limit : MILLISECOND) || !led ||
-            sys_now() - start >= limit)
+        uint64_t left = excess(time_to_wait(), sys_now() - start);
+        if (!left || !workers_help(ticket, led ? left : MILLISECOND) || !led)
             break;
     }
-    stats_add(STAT_throttle_ns, sys_now() - start);
 }
 
 /* A leader that a demoted thread starts may stay demoted, and everyone would wait for it. */
@@ -36,14 +44,25 @@ static bool leaves_it_to_others(enum pressure pressure) {
     return pressure < PRESSURE_OVERRUN && !leader_exists() && scheduling_is_demoted();
 }
 
+static void respond(enum pressure pressure) {
+    uint64_t start = sys_now();
+    last_pass_attend();
+    if (pressure >= PRESSURE_DUE && !leaves_it_to_others(pressure))
+        leader_request(true);
+    if (time_to_wait())
+        throttle(start);
+    uint64_t stall = sys_now() - start;
+    stats_add(STAT_throttle_ns, stall);
+    stats_raise(STAT_stall_max_ns, stall);
+}
+
 void throttle_keep_pace(void) {
     enum pressure pressure = pacer_pressure();
-    if (pressure >= (options.background ? PRESSURE_SOME : PRESSURE_DUE) &&
-        !leaves_it_to_others(pressure)) {
-        leader_request(pressure >= PRESSURE_DUE);
-        if (must_wait())
-            throttle();
-    }
+    if (pressure >= PRESSURE_DUE || last_pass_is_wanted())
+        respond(pressure);
+    else if (pressure == PRESSURE_SOME && options.background && leader_should_stand_by() &&
+             !leaves_it_to_others(pressure))
+        leader_request(false);
     report_pending();
     watch_report();
 }

@@ -1,11 +1,10 @@
 #include "lib/sweep/walk.h"
 
-#include "lib/heap/block.h"
-#include "lib/heap/slab.h"
+#include "lib/heap/ages.h"
+#include "platform/region.h"
 #include "sweeper/workers.h"
 
-#define PAGES_PER_TASK ((size_t)256)
-
+static struct list young_parts;
 static walk_fn *visitor;
 static size_t page_count;
 static atomic_size_t total;
@@ -32,8 +31,8 @@ static size_t find_starts(size_t page, size_t end, size_t *starts) {
 
 static void walk_part(struct worker *worker, size_t part) {
     (void)worker;
-    size_t first = part * PAGES_PER_TASK, starts[PAGES_PER_TASK], sum = 0;
-    size_t count = find_starts(first, min_size(first + PAGES_PER_TASK, page_count), starts);
+    size_t first = part * HEAP_PART_PAGES, starts[HEAP_PART_PAGES], sum = 0;
+    size_t count = find_starts(first, min_size(first + HEAP_PART_PAGES, page_count), starts);
     for (size_t i = 0; i < count; i++) {
         page_entry entry = heap_entry(starts[i]);
         if (is_first_page(entry)) /* an empty slab may have gone meanwhile */
@@ -43,10 +42,43 @@ static void walk_part(struct worker *worker, size_t part) {
         atomic_fetch_add(&total, sum);
 }
 
-size_t walk_heap(size_t size, walk_fn *visit) {
+static size_t parts_in(size_t size) {
+    return align_up(size / PAGE, HEAP_PART_PAGES) / HEAP_PART_PAGES;
+}
+
+static size_t run(size_t size, walk_fn *visit, size_t count, task_fn *task) {
     visitor = visit;
     page_count = size / PAGE;
     atomic_store(&total, 0);
-    workers_run(align_up(page_count, PAGES_PER_TASK) / PAGES_PER_TASK, walk_part);
+    workers_run(count, task);
     return atomic_load(&total);
+}
+
+size_t walk_heap(size_t size, walk_fn *visit) {
+    return run(size, visit, parts_in(size), walk_part);
+}
+
+void walk_create(void) {
+    list_create(&young_parts, parts_in(HEAP_CAPACITY) * sizeof(uint32_t));
+}
+
+bool walk_choose_young(size_t size) {
+    young_parts.count = 0;
+    for (size_t part = 0, count = parts_in(size); part < count; part++) {
+        if (!ages_part_has_young(part))
+            continue;
+        uint32_t *place = list_append(&young_parts, sizeof *place);
+        if (!place)
+            return false;
+        *place = (uint32_t)part;
+    }
+    return true;
+}
+
+static void walk_young_part(struct worker *worker, size_t index) {
+    walk_part(worker, ((const uint32_t *)young_parts.region.base)[index]);
+}
+
+size_t walk_young(size_t size, walk_fn *visit) {
+    return run(size, visit, young_parts.count, walk_young_part);
 }

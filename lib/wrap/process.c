@@ -5,6 +5,7 @@
 #include "lib/entry/bypass.h"
 #include "lib/entry/export.h"
 #include "lib/sweep/leader.h"
+#include "lib/wrap/epoll.h"
 #include "lib/wrap/exec.h"
 #include "lib/wrap/memory.h"
 #include "lib/wrap/next.h"
@@ -143,11 +144,14 @@ static long call_ioctl(long number, const long a[6]) {
 }
 
 static long call_syscall(long number, const long a[6]) {
-    return NEXT(syscall)(number, a[0], a[1], a[2], a[3], a[4], a[5]);
+    wrap_memory_announce(number, a);
+    long result = NEXT(syscall)(number, a[0], a[1], a[2], a[3], a[4], a[5]);
+    wrap_memory_conclude(number, a, result);
+    wrap_epoll_conclude(number, a, result);
+    return result;
 }
 
 static long guard_call(call_fn *call, long number, const long arguments[6]) {
-    wrap_memory_announce(number, arguments);
     if (number == SYS_exit) /* see run_clone */
         leader_resume(hold(HANDLER_PATIENCE));
     uint64_t patience = patience_for(number, arguments);

@@ -21,8 +21,7 @@ static void set_up(void) {
 TestSuite(plan, .init = set_up);
 
 static void make_plan(void) {
-    cr_assert(plan_list_mappings(&plan));
-    plan_make_chunks(&plan, false);
+    plan_make(&plan, PASS_WHOLE);
     cr_assert_not(failure_is_raised());
 }
 

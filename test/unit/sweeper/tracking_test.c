@@ -34,7 +34,7 @@ static void check_method(enum tracking method) {
     *(volatile char *)fixture_slice(pages, 7, 8).start = 2;               /* a first touch */
     cr_assert_eq(SYS(getrandom, fixture_slice(pages, 4, 5).start, 1), 1); /* by the kernel */
     unsigned written = 0;
-    cr_assert_eq(tracking_find_written(pages, note, &written), 0);
+    cr_assert_eq(tracking_find_written(&pagemap, pages, false, note, &written), 0);
     tracking_end();
     cr_assert_eq(written, 1U << 1 | 1U << 4 | 1U << 7);
 }
@@ -51,5 +51,5 @@ Test(tracking, falls_back_to_a_rescan_that_vouches_for_nothing) {
     tracking_avoid_userfaultfd();
     cr_assert_eq(tracking_begin(TRACKING_USERFAULTFD, &pagemap, &mappings), TRACKING_RESCAN);
     unsigned written = 0;
-    cr_assert_lt(tracking_find_written(pages, note, &written), 0);
+    cr_assert_lt(tracking_find_written(&pagemap, pages, false, note, &written), 0);
 }

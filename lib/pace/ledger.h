@@ -1,0 +1,38 @@
+/* Keeps count of what young sweeps leave in quarantine, without looking at old objects. For the
+ * leader.
+ *
+ * It counts by weight: an object's size, or for a block that has given back its pages, that size
+ * over DROPPED_DISCOUNT. */
+#pragma once
+
+#include "platform/range.h"
+
+/* An amount in quarantine. */
+struct load {
+    size_t bytes, weight;
+};
+
+/* What a sweep has found newly freed; and what has since been released or given back. */
+void ledger_add(size_t weight);
+void ledger_remove(size_t weight);
+
+/* After that: what the sweep left of its candidates. */
+void ledger_note_young_sweep(struct load held);
+void ledger_note_whole_sweep(struct load held);
+
+/* The young objects that are pinned become old. */
+void ledger_note_epoch(void);
+
+/* The weight of the old objects that a whole sweep can be expected to release, and the nanoseconds
+ * since the last one. */
+size_t ledger_backlog(void);
+uint64_t ledger_age(void);
+
+/* The weight of the young objects that the last sweep left. */
+size_t ledger_young_held(void);
+
+/* The bytes that sweeps have found pointers to. */
+size_t ledger_pinned(void);
+
+/* For the child of a fork, which leaves the quarantine that it has inherited alone. */
+void ledger_start_afresh(void);

@@ -1,0 +1,7 @@
+/* Write-protects the process for a new epoch. For the leader, between sweeps. */
+#pragma once
+
+#include "sweeper/plan.h"
+
+/* See sweep_protect. It replaces the plan's listing and chunks. */
+bool protection_renew(struct plan *plan, bool (*is_busy)(struct range chunk));

@@ -1,0 +1,28 @@
+/* Finds the pages of a shared mapping that a sweep must read. Other processes write to them too,
+ * and reading a hole would allocate it. For the leader. */
+#pragma once
+
+#include "platform/maps.h"
+#include "platform/pagemap.h"
+#include "sweeper/chunk.h"
+
+struct shared_search {
+    const struct pagemap *pagemap;
+    const struct mapping *mapping;
+    bool from_disk; /* also the pages of a file that are not in memory */
+    void (*add)(void *context, enum chunk_kind kind, struct range range);
+    void *context;
+    bool relied_on_no_swap; /* a result */
+};
+
+/* Whether a plain listing says too little of the mapping for shared_find_all. */
+bool shared_needs_details(const struct mapping *mapping);
+
+/* Every page that holds data, whether this process has it mapped or not. */
+void shared_find_all(struct shared_search *search);
+
+/* The pages that this process can have written in the epoch. */
+void shared_find_written(struct shared_search *search, bool may_be_hugetlb);
+
+/* Tracks writes to the mapping with userfaultfd from now on, if that is worth its page tables. */
+void shared_protect(const struct pagemap *pagemap, const struct mapping *mapping);
