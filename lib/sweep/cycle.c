@@ -53,7 +53,7 @@ static void mark(struct cycle *cycle) {
         .pin = cycle->method.marking->reach,
         .extra_roots = &cycle->request->registers,
         .extra_roots_size = sizeof cycle->request->registers,
-        .from_disk = !options.partial,
+        .from_disk = !options.partial || options.mode == MODE_STRICT,
     };
     sweep_begin(&sweep);
     cycle->passes.kind = cycle->method.scope->pass;
