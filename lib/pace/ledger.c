@@ -32,8 +32,8 @@ void ledger_note_young_sweep(struct load held) {
                                           old};
 }
 
-void ledger_note_whole_sweep(struct load held) {
-    ledger.total = (ptrdiff_t)held.weight;
+void ledger_note_whole_sweep(struct load held, size_t late) {
+    ledger.total = (ptrdiff_t)held.weight - (ptrdiff_t)late;
     ledger.young_held = (struct load){0, 0};
     ledger.whole_held = held;
     ledger.since = sys_now();

@@ -16,9 +16,10 @@ struct load {
 void ledger_add(size_t weight);
 void ledger_remove(size_t weight);
 
-/* After that: what the sweep left of its candidates. */
+/* After that: what the sweep left of its candidates. `late` is the weight that had been freed
+ * by the end of the lock-in, and that only the next sweep will add. */
 void ledger_note_young_sweep(struct load held);
-void ledger_note_whole_sweep(struct load held);
+void ledger_note_whole_sweep(struct load held, size_t late);
 
 /* The young objects that are pinned become old. */
 void ledger_note_epoch(void);

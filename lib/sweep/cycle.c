@@ -30,7 +30,7 @@ struct cycle {
     struct method method;
     struct passes passes;
     struct failure failure;
-    size_t freed; /* by weight */
+    size_t freed, freed_late; /* by weight: before it began, and by the end of its lock-in */
     struct load candidates;
     size_t scanned;
     bool may_release;
@@ -105,7 +105,7 @@ static void recycle(const struct cycle *cycle) {
     if (is_young(cycle) && cycle->may_release)
         ledger_note_young_sweep(held);
     else if (!is_young(cycle))
-        ledger_note_whole_sweep(held);
+        ledger_note_whole_sweep(held, cycle->freed_late);
     if (cycle->failure.what || has_freed_much_inherited())
         give_back_quarantine();
     reclaim(cycle->request->reclaim);
@@ -177,6 +177,7 @@ static enum cycle_outcome sweep(struct cycle *cycle, size_t heap_size) {
     if (cycle->method.is_exceptional)
         pacer_expect_long_sweep(forecast_whole_read());
     cycle->candidates = candidates_lock_in(heap_size, cycle->method.scope, cycle->method.marking);
+    cycle->freed_late = pacer_unswept();
     watch_before_marking();
     uint64_t overhead = sys_cpu_time() - start;
     if (!cycle->failure.what)

@@ -96,12 +96,15 @@ bool epoch_wants_tracking(void) {
     if (is_tracking() || for_good.left)
         return false;
     uint64_t time = forecast_time(PASS_YOUNG);
-    return is_named() || (time >= WORTH_TRACKING &&
-                          (evidence_in_use() == EVIDENCE_NONE || fork_share >= FORK_TIME_SHARE));
+    if (is_named() || time > LAST_PASS_FITS)
+        return true;
+    return time >= WORTH_TRACKING &&
+           (evidence_in_use() == EVIDENCE_NONE || fork_share >= FORK_TIME_SHARE);
 }
 
 bool epoch_wants_tracking_once(void) {
-    return !is_tracking() && !for_one_sweep.left && forecast_time(PASS_YOUNG) > LAST_PASS_FITS;
+    return evidence_in_use() == EVIDENCE_NONE && !for_one_sweep.left &&
+           forecast_time(PASS_YOUNG) > LAST_PASS_FITS;
 }
 
 /* Objects are aged last: one that is allocated meanwhile may be pointed to from a protected page.

@@ -60,7 +60,7 @@ static void choose_scope(struct method *method, enum purpose purpose, enum leade
     bool is_new_epoch = !epoch_check(), must_be_whole = purpose > PURPOSE_YOUNG;
     bool for_good = !must_be_whole && epoch_wants_tracking();
     bool once = !for_good && method->make_passes == passes_ending_on_mutator &&
-                forecast_time(PASS_WHOLE) > LAST_PASS_FITS && epoch_wants_tracking_once();
+                (must_be_whole || whole_costs_little_more()) && epoch_wants_tracking_once();
     if (for_good && leadership == LED_BY_MUTATOR_BRIEFLY) {
         method->action = METHOD_NEEDS_WORKER;
         return;
