@@ -108,6 +108,24 @@ TEST_CASE(within_a_shared_file) {
     check_race(hop);
 }
 
+// The kernel keeps no soft-dirty bits for these.
+static void check_huge_pages(int sharing) {
+    int flags = sharing | MAP_ANONYMOUS | MAP_HUGETLB;
+    char *area = mmap(NULL, area_size, PROT_READ | PROT_WRITE, flags, -1, 0);
+    if (area == MAP_FAILED)
+        SKIP("no huge pages");
+    prepare(area);
+    check_race(hop);
+}
+
+TEST_CASE(within_private_huge_pages) {
+    check_huge_pages(MAP_PRIVATE);
+}
+
+TEST_CASE(within_shared_huge_pages) {
+    check_huge_pages(MAP_SHARED);
+}
+
 TEST_CASE(between_heap_and_mapping) {
     prepare_private();
     char *block = heap_pages(area_size / 2);
