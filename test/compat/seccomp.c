@@ -1,37 +1,10 @@
 // Programs that sandbox themselves with seccomp, or start inside a filter.
 #include "compat.h"
+#include "filter.h"
 
 #include <errno.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
-
-enum route { BY_PRCTL, BY_SYSCALL, BY_SYSCALL_FOR_ALL_THREADS };
-
-// The listed calls get one verdict and the rest the other.
-static void install(enum route route, const int *calls, size_t count, uint32_t listed,
-                    uint32_t others) {
-    struct sock_filter code[128] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr))};
-    struct sock_fprog program = {1, code};
-    for (size_t i = 0; i < count; i++) {
-        code[program.len++] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ, calls[i], 0, 1);
-        code[program.len++] = (struct sock_filter)BPF_STMT(BPF_RET, listed);
-    }
-    code[program.len++] = (struct sock_filter)BPF_STMT(BPF_RET, others);
-    CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
-    if (route == BY_PRCTL)
-        CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0);
-    else
-        CHECK(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
-                      route == BY_SYSCALL ? 0 : SECCOMP_FILTER_FLAG_TSYNC, &program) == 0);
-}
-
-static void forbid(enum route route, int call, uint32_t verdict) {
-    install(route, &call, 1, verdict, SECCOMP_RET_ALLOW);
-}
 
 // What sshd's unprivileged process may do with memory, and what this test needs to report.
 static void check_inside_an_allow_list(enum route route) {
@@ -41,7 +14,7 @@ static void check_inside_an_allow_list(enum route route) {
         SYS_mprotect,       SYS_gettid,        SYS_exit,     SYS_getrusage, SYS_exit_group,
         SYS_rt_sigprocmask, SYS_clock_gettime, SYS_getrandom};
     static void *volatile dangling;
-    install(route, calls, COUNT_OF(calls), SECCOMP_RET_ALLOW, SECCOMP_RET_KILL_PROCESS);
+    filter_install(route, calls, COUNT_OF(calls), SECCOMP_RET_ALLOW, SECCOMP_RET_KILL_PROCESS);
     free(dangling = allocate(HELD_SIZE));
     check_memory_bounded();
     free(allocate(4 * MIB));
@@ -67,31 +40,20 @@ TEST_CASE(allow_list_for_all_threads) {
     check_inside_an_allow_list(BY_SYSCALL_FOR_ALL_THREADS);
 }
 
-static void check_filtered(const char *folder) {
-    char path[128], line[256];
-    snprintf(path, sizeof path, "%s/status", folder);
-    FILE *status = fopen(path, "r");
-    while (status && fgets(line, sizeof line, status))
-        if (strncmp(line, "Seccomp_filters:", 16) == 0)
-            CHECK_CMP(strtol(line + 16, NULL, 10), ==, status_field("Seccomp_filters"));
-    if (status)
-        fclose(status);
-}
-
 TEST_CASE(no_thread_stays_outside) {
     for (enum route route = BY_PRCTL; route <= BY_SYSCALL; route++) {
         start_workers();
-        forbid(route, SYS_acct, SECCOMP_RET_KILL_PROCESS);
-        visit_workers(check_filtered);
+        filter_forbid(route, SYS_acct, SECCOMP_RET_KILL_PROCESS);
+        visit_workers(filter_check_thread);
         check_sweeps_continue();
-        visit_workers(check_filtered);
+        visit_workers(filter_check_thread);
     }
 }
 
 static void check_with_threads_forbidden(uint32_t verdict) {
     static const int calls[] = {SYS_clone, SYS_clone3};
     start_workers();
-    install(BY_PRCTL, calls, COUNT_OF(calls), verdict, SECCOMP_RET_ALLOW);
+    filter_install(BY_PRCTL, calls, COUNT_OF(calls), verdict, SECCOMP_RET_ALLOW);
     check_sweeps_continue();
 }
 
@@ -113,7 +75,7 @@ TEST_CASE(optional_calls_kill) {
         pid_t child = fork();
         if (child == 0) {
             fprintf(stderr, "forbidding call %d\n", calls[i]);
-            forbid(BY_SYSCALL, calls[i], SECCOMP_RET_KILL_PROCESS);
+            filter_forbid(BY_SYSCALL, calls[i], SECCOMP_RET_KILL_PROCESS);
             check_sweeps_continue();
             exit(0);
         }
@@ -123,7 +85,7 @@ TEST_CASE(optional_calls_kill) {
 
 TEST_CASE(opening_files_traps) {
     start_workers();
-    forbid(BY_SYSCALL, SYS_openat, SECCOMP_RET_TRAP);
+    filter_forbid(BY_SYSCALL, SYS_openat, SECCOMP_RET_TRAP);
     check_memory_bounded();
 }
 
@@ -168,8 +130,8 @@ TEST_CASE(inherited_filter) {
         SYS_kcmp,           SYS_bpf,           SYS_mincore,         SYS_mbind,
         SYS_pkey_alloc,     SYS_pkey_mprotect, SYS_perf_event_open, SYS_io_uring_setup,
         SYS_process_madvise};
-    install(BY_PRCTL, calls, COUNT_OF(calls), SECCOMP_RET_KILL_PROCESS, SECCOMP_RET_ALLOW);
-    forbid(BY_PRCTL, SYS_clone3, SECCOMP_RET_ERRNO | ENOSYS);
+    filter_install(BY_PRCTL, calls, COUNT_OF(calls), SECCOMP_RET_KILL_PROCESS, SECCOMP_RET_ALLOW);
+    filter_forbid(BY_PRCTL, SYS_clone3, SECCOMP_RET_ERRNO | ENOSYS);
     exec_case("after_exec");
 }
 
