@@ -3,8 +3,8 @@
 
 enable_language(CXX)
 
-foreach(name descriptors fork heap_pages lifetime limits links_jemalloc mappings plugins privileges
-    seccomp signals startup threads)
+foreach(name descriptors errno_kept fork heap_pages kernel_rings lifetime limits links_jemalloc
+    mappings output plugins privileges scheduling seccomp signals startup thread_filters threads)
   minesweeper_workload_program(compat_${name} ${name}.c)
 endforeach()
 minesweeper_workload_program(compat_own_allocator own_allocator.c own_allocator_new.cpp)
@@ -31,9 +31,14 @@ set(both concurrent strict)
 set(all plain ${both})
 
 foreach(name descriptors fork limits privileges seccomp)
-  minesweeper_test_cases(compat_${name} MODES ${all} EXCEPT after_exec)
+  minesweeper_test_cases(compat_${name} MODES ${all}
+    EXCEPT after_exec too_few_threads_for_the_helpers)
 endforeach()
-foreach(name heap_pages mappings plugins startup)
+foreach(workers 1 2)
+  minesweeper_test_cases(compat_limits CASES too_few_threads_for_the_helpers ARGS ${workers}
+    MODES ${both} OPTIONS helpers=2)
+endforeach()
+foreach(name heap_pages kernel_rings mappings plugins startup)
   minesweeper_test_cases(compat_${name} MODES ${all} MESSAGES 0)
 endforeach()
 minesweeper_test_cases(compat_links_jemalloc MODES ${both} MESSAGES 0 CONTROL)
@@ -52,6 +57,22 @@ minesweeper_test_cases(compat_signals MODES ${all}
   EXCEPT a_thread_that_cannot_be_stopped)
 minesweeper_test_cases(compat_signals MODES ${all} CASES a_thread_that_cannot_be_stopped
   OPTIONS stop_timeout=20)
+
+minesweeper_test_cases(compat_errno_kept MODES ${all} EXCEPT bad_frees OPTIONS helpers=2)
+minesweeper_test_cases(compat_errno_kept CASES bad_frees OPTIONS log=/dev/null/log)
+
+foreach(verdict fail kill)
+  minesweeper_test_cases(compat_thread_filters ARGS ${verdict} MODES ${all} OPTIONS helpers=2)
+endforeach()
+
+minesweeper_test_cases(compat_scheduling EXCEPT after_exec OPTIONS helpers=2 MESSAGES 0)
+
+set(to_files file_at_size_limit fifo_without_a_reader fifo_that_is_full)
+minesweeper_test_cases(compat_output EXCEPT ${to_files} TIMEOUT 30)
+foreach(option log stats)
+  minesweeper_test_cases(compat_output CASES ${to_files} VARIANT ${option}
+    OPTIONS ${option}=output-%p TIMEOUT 30)
+endforeach()
 
 # Races are likeliest when a sweep is always running.
 function(with_constant_sweeps target)

@@ -32,6 +32,14 @@ static inline void need_root(void) {
         SKIP("this case needs root");
 }
 
+// Leaves the process room for this many threads in all. The limit counts every task of a user and
+// does not bind root, so this becomes a user who has no others.
+static inline void limit_threads(rlim_t count) {
+    if (setuid((uid_t)(20000 + getpid() % 40000)) != 0 && count > 1)
+        SKIP("this case needs root");
+    set_limit(RLIMIT_NPROC, count);
+}
+
 static inline bool strict_mode(void) {
     const char *options = getenv("MINESWEEPER_OPTIONS");
     return options && __builtin_strstr(options, "mode=strict");

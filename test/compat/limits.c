@@ -240,6 +240,15 @@ TEST_CASE(no_threads_allowed) {
     free(ballast);
 }
 
+// With helpers=2. The leader starts, and finds that some or all of its helpers cannot.
+TEST_CASE(too_few_threads_for_the_helpers) {
+    int workers = (int)strtol(test_argument(0), NULL, 10);
+    limit_threads(1 + workers);
+    CHECK_EVENTUALLY((sweep_now(), visit_workers(NULL) == workers));
+    check_sweeps_continue();
+    CHECK_CMP(counter("sweeps_failed"), ==, 0);
+}
+
 TEST_CASE(no_descriptors_allowed) {
     set_limit(RLIMIT_NOFILE, 0);
     check_memory_bounded();
