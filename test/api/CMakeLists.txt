@@ -13,8 +13,8 @@ function(minesweeper_workload_program target)
   target_link_libraries(${target} PRIVATE test_workload)
 endfunction()
 
-foreach(name bad_free extended large linked loading malloc model options pacing quarantine
-    statistics)
+foreach(name bad_free extended large linked loading malloc model options pacing purge quarantine
+    statistics thread_counters)
   minesweeper_workload_program(api_${name} ${name}.c)
 endforeach()
 
@@ -25,6 +25,10 @@ set(both concurrent strict)
 
 minesweeper_test_cases(api_malloc MODES plain concurrent MESSAGES 0)
 minesweeper_test_cases(api_extended MODES baseline concurrent MESSAGES 0)
+minesweeper_test_cases(api_thread_counters MESSAGES 0)
+minesweeper_test_cases(api_thread_counters VARIANT dangling OPTIONS dangling=1,log=/dev/null MESSAGES 0)
+# No sweep is due, so only the request can give memory back.
+minesweeper_test_cases(api_purge OPTIONS min_quarantine=1G MESSAGES 0)
 # jemalloc 5.3.0 defines neither free_sized nor __libc_free.
 minesweeper_test_cases(api_quarantine EXCEPT free_sized libc_free MESSAGES 0 CONTROL)
 minesweeper_test_cases(api_quarantine CASES free_sized libc_free MESSAGES 0)
