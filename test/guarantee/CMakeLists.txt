@@ -6,8 +6,8 @@ add_library(guarantee_support STATIC memory.c race.c runner.c victims.c)
 target_include_directories(guarantee_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(guarantee_support PUBLIC test_support)
 
-foreach(program epoll excluded forms heap mappings moves partial protected realloc registers
-    stopping swapped tracking transitive variables)
+foreach(program depths epoll excluded forms guards heap holes mappings moves partial protected
+    realloc registers stopping swapped tracking transitive variables)
   minesweeper_test_program(guarantee_${program} ${program}.c)
   target_link_libraries(guarantee_${program} PRIVATE guarantee_support)
 endforeach()
@@ -24,6 +24,7 @@ add_dependencies(guarantee_variables guarantee_late)
 
 include(modes.cmake)
 set(quiet MESSAGES 0 OPTIONS ${patient})
+set(straddling unaligned_into_inaccessible unaligned_out_of_inaccessible)
 set(due thread_that_makes_the_sweep_due)
 
 foreach(size small medium large)
@@ -39,7 +40,7 @@ foreach(size small medium large)
 
   foreach(memory heap private)
     minesweeper_test_cases(guarantee_protected ARGS ${size} ${memory} MODES ${both} ${quiet}
-      EXCEPT read_only inaccessible CONTROL)
+      EXCEPT read_only inaccessible ${straddling} CONTROL)
     minesweeper_test_cases(guarantee_forms ARGS ${size} ${memory} MODES ${both} ${quiet}
       EXCEPT unaligned unaligned_across_seams CONTROL)
     minesweeper_test_cases(guarantee_forms ARGS ${size} ${memory} MODES ${both} MESSAGES 0
@@ -56,6 +57,44 @@ foreach(size small medium large)
   minesweeper_test_cases(guarantee_stopping ARGS ${size} MODES ${both} ${quiet}
     EXCEPT exec_during_sweeps CONTROL)
 endforeach()
+
+foreach(memory heap private shared file)
+  minesweeper_test_cases(guarantee_protected ARGS small ${memory} CASES ${straddling}
+    MODES concurrent strict MESSAGES 0 OPTIONS ${patient},unaligned=1 CONTROL_OPTIONS unaligned=0)
+endforeach()
+foreach(memory file memfd anonymous)
+  minesweeper_test_cases(guarantee_guards ARGS small ${memory} MODES concurrent strict ${quiet}
+    CONTROL)
+endforeach()
+
+# An emulator has no seccomp, and hides which pages exist.
+if(NOT CMAKE_CROSSCOMPILING)
+  foreach(user same_user nobody changed_user)
+    foreach(filter unfiltered no_userfaultfd no_mincore neither)
+      minesweeper_test_cases(guarantee_holes ARGS small ${user} ${filter} absent)
+      minesweeper_test_cases(guarantee_holes ARGS small ${user} ${filter} swapped
+        CASES open_file anonymous)
+      minesweeper_test_cases(guarantee_holes ARGS small ${user} ${filter} absent
+        CASES open_file anonymous VARIANT unaligned MODES strict OPTIONS ${patient},unaligned=1)
+    endforeach()
+  endforeach()
+  minesweeper_test_cases(guarantee_holes ARGS small same_user unfiltered absent MODES strict ${quiet}
+    CONTROL)
+endif()
+
+set(deep other_tags_in_the_depths)
+set(noise random_doubles random_bytes)
+foreach(kernel auto portable avx2 avx512)
+  foreach(memory heap private)
+    minesweeper_test_cases(guarantee_depths ARGS large ${memory} VARIANT kernel=${kernel}
+      EXCEPT ${deep} ${noise} OPTIONS kernel=${kernel})
+    minesweeper_test_cases(guarantee_depths ARGS large ${memory} VARIANT kernel=${kernel}
+      CASES ${deep} OPTIONS kernel=${kernel},deep_tags=1 CONTROL_OPTIONS kernel=${kernel})
+  endforeach()
+endforeach()
+minesweeper_test_cases(guarantee_depths ARGS large heap VARIANT transitive EXCEPT ${deep} ${noise}
+  OPTIONS marking=transitive)
+minesweeper_test_cases(guarantee_depths ARGS large heap CASES ${noise} CONTROL_OPTIONS deep_tags=1)
 
 minesweeper_test_cases(guarantee_moves ARGS small CASES past_a_concurrent_sweep STATUS 42)
 minesweeper_test_cases(guarantee_stopping CASES exec_during_sweeps MODES ${methods} ${quiet})
@@ -97,7 +136,7 @@ foreach(memory heap small_heap)
     CASES read_only inaccessible)
 endforeach()
 minesweeper_test_cases(guarantee_protected ARGS small heap MODES ${both} ${transitive}
-  EXCEPT read_only inaccessible)
+  EXCEPT read_only inaccessible ${straddling})
 minesweeper_test_cases(guarantee_forms ARGS small heap MODES ${both} ${transitive}
   EXCEPT unaligned unaligned_across_seams)
 minesweeper_test_cases(guarantee_forms ARGS small heap VARIANT transitive

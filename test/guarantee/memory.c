@@ -1,13 +1,20 @@
 // Checked wrappers of the calls that map memory.
 #include "memory.h"
 
+#include <errno.h>
 #include <linux/userfaultfd.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
+
+#ifndef MADV_GUARD_INSTALL
+#define MADV_GUARD_INSTALL 102
+#define MADV_GUARD_REMOVE 103
+#endif
 
 char *map_memory(size_t size, int flags, int fd) {
     char *start =
@@ -40,6 +47,38 @@ void protect(void *start, size_t size, int protection) {
 
 void unmap(void *start, size_t size) {
     CHECK(munmap(start, size) == 0);
+}
+
+void install_guard(void *page) {
+    if (madvise(page, page_size(), MADV_GUARD_INSTALL) == 0)
+        return;
+    CHECK(errno == EINVAL);
+    SKIP("no guard regions for this memory");
+}
+
+void remove_guard(void *page) {
+    CHECK(madvise(page, page_size(), MADV_GUARD_REMOVE) == 0);
+}
+
+bool is_resident(void *page) {
+    unsigned char resident;
+    CHECK(syscall(SYS_mincore, page, page_size(), &resident, MINCORE_MARK) == 0);
+    return resident & 1;
+}
+
+void swap_out(void *page) {
+    struct sysinfo system;
+    CHECK(sysinfo(&system) == 0);
+    if (system.freeswap == 0)
+        SKIP("no swap");
+    // A page on its way to or from a list of the kernel's is passed over, so ask repeatedly.
+    for (int attempt = 0; attempt < 200; attempt++) {
+        CHECK(madvise(page, page_size(), MADV_PAGEOUT) == 0);
+        if (!is_resident(page))
+            return;
+        sleep_ms(1);
+    }
+    SKIP("the kernel keeps the page in memory");
 }
 
 bool kernel_has_userfaultfd(void) {

@@ -11,5 +11,13 @@ char *map_new_file(size_t size, int flags, int *fd);
 char *heap_pages(size_t size);
 void protect(void *start, size_t size, int protection);
 void unmap(void *start, size_t size);
+// Makes one page a guard region, or skips the test.
+void install_guard(void *page);
+void remove_guard(void *page);
+// Calls mincore with a fourth argument, by which a filter can tell the call from the product's.
+enum { MINCORE_MARK = 0x74657374 };
+bool is_resident(void *page);
+// Skips the test if the page cannot be sent to swap.
+void swap_out(void *page);
 // Whether writes to such memory can be tracked. Once asked, the product leaves userfaultfd alone.
 bool kernel_has_userfaultfd(void);

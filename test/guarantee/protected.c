@@ -1,6 +1,5 @@
 // Pointers in pages that the program has made read-only or inaccessible, or that lie behind such
 // a page. The second argument names the memory: heap, small_heap, global, private, shared or file.
-#include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -9,17 +8,13 @@
 #include "memory.h"
 #include "victims.h"
 
-#ifndef MADV_GUARD_INSTALL
-#define MADV_GUARD_INSTALL 102
-#endif
-
-// At least two pages.
-static char *pages(void) {
+// The small heap and the global have room for only two.
+static char *pages(size_t count) {
     static char global[3 * 64 * KIB];
     const char *memory = test_argument(1);
-    size_t size = 2 * page_size();
+    size_t size = count * page_size();
     if (strcmp(memory, "heap") == 0)
-        return heap_pages(512 * KIB) + 2 * size;
+        return heap_pages(512 * KIB + size) + 4 * page_size();
     if (strcmp(memory, "small_heap") == 0)
         return heap_pages(size);
     if (strcmp(memory, "global") == 0)
@@ -33,7 +28,7 @@ static char *pages(void) {
 }
 
 static void check_sealed(void (*change)(void *, size_t, int), int protection) {
-    char *page = pages();
+    char *page = pages(2);
     victims_plant(page);
     change(page, page_size(), protection);
     victims_expect_held();
@@ -73,10 +68,31 @@ TEST_CASE(locked_by_protection_key) {
 
 // A read that starts at the guard ends short, in the middle of a readable mapping.
 TEST_CASE(behind_a_guard_region) {
-    char *guard = pages();
-    if (madvise(guard, page_size(), MADV_GUARD_INSTALL) != 0) {
-        CHECK(errno == EINVAL);
-        SKIP("no guard regions for this memory");
-    }
+    char *guard = pages(2);
+    install_guard(guard);
     victims_check_slots(guard + page_size());
+}
+
+// With unaligned=1. Each pointer lies across two pages, one of which is inaccessible.
+static void check_straddling(size_t sealed) {
+    size_t page = page_size(), size = 2 * page * VICTIMS;
+    char *start = memset(pages(size / page), 0, size);
+    victims_create(VICTIMS);
+    for (size_t i = 0; i < VICTIMS; i++) {
+        char *pair = start + 2 * i * page;
+        victim_store(i, pair + page - 1 - i % 5, 0);
+        protect(pair + sealed * page, page, PROT_NONE);
+    }
+    victims_expect_held();
+    protect(start, size, PROT_READ | PROT_WRITE);
+    explicit_bzero(start, size);
+    victims_expect_reused();
+}
+
+TEST_CASE(unaligned_into_inaccessible) {
+    check_straddling(1);
+}
+
+TEST_CASE(unaligned_out_of_inaccessible) {
+    check_straddling(0);
 }

@@ -1,30 +1,12 @@
 // Pointers in pages that are out in swap when the sweep starts. Skipped on a system without swap.
 #include <sys/mman.h>
-#include <sys/sysinfo.h>
 
 #include "memory.h"
 #include "victims.h"
 
 static const size_t size = 256 * KIB;
 
-static void swap_out(char *page) {
-    // A page on its way to or from a list of the kernel's is passed over, so ask repeatedly.
-    for (int attempt = 0; attempt < 200; attempt++) {
-        unsigned char resident;
-        CHECK(madvise(page, page_size(), MADV_PAGEOUT) == 0);
-        CHECK(mincore(page, page_size(), &resident) == 0);
-        if (!(resident & 1))
-            return;
-        sleep_ms(1);
-    }
-    SKIP("the kernel keeps the page in memory");
-}
-
 static void check_swapped(char *page, int protection) {
-    struct sysinfo system;
-    CHECK(sysinfo(&system) == 0);
-    if (system.freeswap == 0)
-        SKIP("no swap");
     victims_plant(page);
     victims_free();
     sweep_now(); // Ends any sweep that freeing began, which would bring the page back.
