@@ -50,6 +50,6 @@ foreach(size small medium large)
 endforeach()
 
 minesweeper_test_cases(failure_fallback CASES unseal any_protection ARGS large MODES concurrent strict
-  ${variant} OPTIONS ${patient} MESSAGES 0 CONTROL)
+  ${variant} OPTIONS ${patient} MESSAGES 0 CONTROL ALWAYS_HELPERS)
 minesweeper_test_cases(failure_exhaustive ARGS large MODES concurrent ${methods} ${variant}
-  OPTIONS ${patient} TIMEOUT 600 CONTROL)
+  OPTIONS ${patient} TIMEOUT 600 CONTROL ALWAYS_HELPERS)

@@ -39,8 +39,11 @@ endfunction()
 #                     CHECK_PROTECTION fails there: a crash or any other failure does not count
 #   CONTROL_OPTIONS a=b  the same as .../control-off, on the product with a feature turned off
 #   LABELS label...   TIMEOUT seconds (default 120)
+# The default number of helpers depends on the machine. So the guarantee, failure and fork tests run
+# with helpers=0 unless OPTIONS names a number, and again as .../helpers/MODE with helpers=2. Runs
+# with medium or large victims are not repeated, unless the case has no others: say ALWAYS_HELPERS.
 function(minesweeper_test_cases target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "CONTROL"
+  cmake_parse_arguments(PARSE_ARGV 1 arg "CONTROL;ALWAYS_HELPERS"
     "NAME;VARIANT;OPTIONS;PRELOAD;STATUS;SIGNAL;STDERR;MESSAGES;CONTROL_OPTIONS;TIMEOUT"
     "CASES;EXCEPT;ARGS;MODES;ENV;LABELS")
   if(arg_UNPARSED_ARGUMENTS)
@@ -71,10 +74,23 @@ function(minesweeper_test_cases target)
     endif()
   endforeach()
 
+  set(no_helpers)
+  set(repeat OFF)
+  if(target MATCHES "^(guarantee_|failure_|compat_fork$)" AND NOT "${arg_OPTIONS}" MATCHES "helpers=")
+    set(no_helpers helpers=0)
+    if(arg_ALWAYS_HELPERS OR NOT "${arg_ARGS}" MATCHES "^(medium|large)")
+      set(repeat ON)
+    endif()
+  endif()
+
   foreach(case IN LISTS arg_CASES)
     foreach(mode IN LISTS arg_MODES)
-      _minesweeper_mode_flags(${mode} flags)
+      _minesweeper_mode_flags(${mode} flags ${no_helpers})
       _minesweeper_add_run(${mode} ${flags} ${expected})
+      if(repeat AND NOT mode MATCHES "^(plain|baseline)$")
+        _minesweeper_mode_flags(${mode} flags helpers=2)
+        _minesweeper_add_run("helpers;${mode}" ${flags} ${expected})
+      endif()
     endforeach()
     if(arg_CONTROL)
       _minesweeper_add_run(control --env=LD_PRELOAD=${MINESWEEPER_BASELINE} --control)
@@ -119,7 +135,7 @@ function(_minesweeper_mode_flags mode result)
   else()
     message(FATAL_ERROR "minesweeper_test_cases(${target}): unknown mode ${mode}")
   endif()
-  string(JOIN "," options ${options} ${arg_OPTIONS})
+  string(JOIN "," options ${options} ${ARGN} ${arg_OPTIONS})
   set(${result} --env=LD_PRELOAD=${arg_PRELOAD} --env=MINESWEEPER_OPTIONS=${options} ${tracking}
     PARENT_SCOPE)
 endfunction()
