@@ -157,11 +157,19 @@ long file_write(int descriptor, const char *data, size_t size) {
     uint64_t raised = result == -EPIPE   ? signal_bit(SIGPIPE)
                       : result == -EFBIG ? signal_bit(SIGXFSZ)
                                          : 0;
-    raised &= ~pending;
+    siginfo_t taken = {0};
     /* Where a sandbox will not let us take the signal, it has to stay blocked. */
     if (raised &&
-        SYS(rt_sigtimedwait, &raised, NULL, &(struct timespec){0}, sizeof raised) == -EPERM)
+        SYS(rt_sigtimedwait, &raised, &taken, &(struct timespec){0}, sizeof raised) == -EPERM)
         mask |= atomic_fetch_or(&left_blocked, raised) | raised;
+    /* Ours joins one that was pending for the thread, but not one that was for the process. */
+    uint64_t left = raised;
+    if (raised & pending && taken.si_signo)
+        SYS(rt_sigpending, &left, sizeof left);
+    if (raised & ~left) {
+        long process = SYS(getpid), thread = SYS(gettid);
+        SYS(rt_tgsigqueueinfo, process, thread, taken.si_signo, &taken);
+    }
     if (blocked)
         sys_restore_signals(mask);
     return result;

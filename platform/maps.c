@@ -15,6 +15,7 @@ static void classify(struct mapping *mapping, const char *name) {
     static const char *const huge_pages[] = {"/dev/hugepages/", NULL};
     mapping->nameless = text_starts_with_any(name, nameless);
     mapping->in_memory = mapping->nameless || strncmp(name, "/dev/shm/", 9) == 0;
+    mapping->is_segment = strncmp(name, "/SYSV", 5) == 0;
     mapping->ring = text_starts_with_any(name, rings);
     mapping->device = !mapping->in_memory && text_starts_with_any(name, devices) &&
                       !text_starts_with_any(name, huge_pages);

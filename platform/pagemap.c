@@ -169,17 +169,26 @@ long pagemap_find_resident(struct range range, range_fn *visit, void *context) {
     return 0;
 }
 
-static void note_found(void *found, struct range range) {
-    *(bool *)found = range_size(range) != 0;
+static void add_size(void *size, struct range run) {
+    *(size_t *)size += range_size(run);
+}
+
+size_t pagemap_count(const struct pagemap *pagemap, enum pagemap_query query, struct range range) {
+    size_t size = 0;
+    pagemap_find(pagemap, query, range, add_size, &size);
+    return size;
+}
+
+size_t pagemap_count_resident(struct range range) {
+    size_t size = 0;
+    pagemap_find_resident(range, add_size, &size);
+    return size;
 }
 
 /* Emulators can report every page as absent. */
 static bool sees_own_stack(const struct pagemap *pagemap) {
-    bool found = false;
-    uintptr_t page = align_down((uintptr_t)&found, sys_page_size());
-    pagemap_find(pagemap, PAGEMAP_COPIED, (struct range){page, page + sys_page_size()}, note_found,
-                 &found);
-    return found;
+    uintptr_t page = align_down((uintptr_t)__builtin_frame_address(0), sys_page_size());
+    return pagemap_count(pagemap, PAGEMAP_COPIED, (struct range){page, page + sys_page_size()});
 }
 
 void pagemap_open(struct pagemap *pagemap) {

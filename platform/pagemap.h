@@ -47,3 +47,7 @@ bool pagemap_is_soft_dirty(const struct pagemap *pagemap, uintptr_t address);
 /* Pages that are in memory, by mincore. It needs no descriptor and sees shared pages that only
  * another process has touched, but to it a page in swap looks untouched. */
 long pagemap_find_resident(struct range range, range_fn *visit, void *context);
+
+/* How many bytes of the range those two find. What they fail to look at does not count. */
+size_t pagemap_count(const struct pagemap *pagemap, enum pagemap_query query, struct range range);
+size_t pagemap_count_resident(struct range range);

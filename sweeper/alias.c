@@ -1,5 +1,6 @@
 #include "sweeper/alias.h"
 
+#include "platform/pagemap.h"
 #include "platform/region.h"
 #include "platform/sys.h"
 #include "sweeper/reader.h"
@@ -74,6 +75,19 @@ uintptr_t alias_end_of_file(const struct worker *worker, struct range mapping) {
             mapping.start = middle + page_size;
     }
     return mapping.end;
+}
+
+/* The page after the mapping is seldom part of the file. */
+bool alias_trusts_mincore(const struct worker *leader, const struct mapping *mapping) {
+    if (mapping->nameless || SYS(geteuid) == 0)
+        return true;
+    size_t page = sys_page_size();
+    uintptr_t end = mapping->range.end;
+    uintptr_t alias = alias_open(leader, (struct range){end - page, end + page});
+    bool is_true =
+        alias && pagemap_count_resident((struct range){alias, alias + 2 * page}) < 2 * page;
+    alias_close(leader);
+    return is_true;
 }
 
 /* The wait has an end, since a debugger may have stopped the worker. */

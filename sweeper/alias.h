@@ -3,6 +3,7 @@
  * regions hide nothing. For any worker, unless a comment says otherwise. */
 #pragma once
 
+#include "platform/maps.h"
 #include "sweeper/chunk.h"
 #include "sweeper/workers.h"
 
@@ -20,6 +21,10 @@ bool alias_scan(struct worker *worker, struct range range, bool ends_at_hole);
 /* Where the file behind a mapping ends, as an address in the mapping; in doubt, the mapping's end.
  * It reads a few pages, which may be holes. */
 uintptr_t alias_end_of_file(const struct worker *worker, struct range mapping);
+
+/* If the process may not open a file for writing, as after a change of user, mincore calls all its
+ * pages resident. Returns true if that is known not to be so. For the leader. */
+bool alias_trusts_mincore(const struct worker *leader, const struct mapping *mapping);
 
 /* For the program's threads, after unmapping the range: waits until no alias keeps its file in use.
  * Signal handlers may call it. */

@@ -32,17 +32,12 @@ bool inheritance_exists(void) {
     return is_child;
 }
 
-static void note_found(void *found, struct range range) {
-    *(bool *)found = range_size(range) != 0;
-}
-
 /* The first write to a page must be counted as a fault, and must make the page exclusive. */
 static bool passes_self_test(const struct pagemap *pagemap) {
     uintptr_t page = (uintptr_t)witness.base + sys_page_size();
     struct range pages = {page, page + sys_page_size()};
-    bool found = false;
     return sys_advise(pages, MADV_DONTNEED) == 0 && write_faults(1) &&
-           pagemap_find(pagemap, PAGEMAP_EXCLUSIVE, pages, note_found, &found) == 0 && found;
+           pagemap_count(pagemap, PAGEMAP_EXCLUSIVE, pages);
 }
 
 /* KSM makes written pages shared again. The file came with Linux 5.19, and before any way of asking

@@ -9,6 +9,7 @@
 #include "sweeper/exclusions.h"
 #include "sweeper/failure.h"
 #include "sweeper/residency.h"
+#include "sweeper/scan.h"
 #include "sweeper/shared.h"
 
 #include <string.h>
@@ -63,13 +64,17 @@ bool plan_list_mappings(struct plan *plan, enum pass_kind kind) {
     return true;
 }
 
-/* For the address just past a run of pages in the current mapping. */
+/* For the address just past a run of pages in the current mapping. Only an unaligned pointer can
+ * reach there. */
 static bool may_be_hole(const struct planner *planner, uintptr_t address) {
-    const struct mapping *mapping = planner->mapping;
-    if (address == mapping->range.end &&
-        ++mapping == plan_mapping(planner->plan, planner->plan->mappings.count))
+    const struct mapping *mapping = planner->mapping, *next = mapping + 1;
+    if (!scan_is_unaligned() || address < mapping->range.end)
+        return mapping->shared;
+    if (next == plan_mapping(planner->plan, planner->plan->mappings.count) ||
+        next->range.start != address)
         return false;
-    return range_holds(mapping->range, address) && (mapping->shared || mapping->device);
+    return next->device ||
+           (next->shared && shared_may_start_with_hole(&planner->plan->pagemap, next));
 }
 
 static void add_chunks(struct planner *planner, struct range range) {

@@ -42,21 +42,13 @@ static void add_in_place(void *context, struct range range) {
     search->add(search->context, CHUNK_SHARED_IN_PLACE, range);
 }
 
-static void note_size(void *size, struct range run) {
-    *(size_t *)size += range_size(run);
-}
-
 static size_t bytes_mapped(const struct pagemap *pagemap, struct range range) {
-    size_t present = 0;
-    pagemap_find(pagemap, PAGEMAP_PRESENT, range, note_size, &present);
-    return present;
+    return pagemap_count(pagemap, PAGEMAP_PRESENT, range);
 }
 
-/* If the process may not open the file for writing, as after a change of user, the kernel calls
- * every page resident. */
 static bool may_be_untrue(const struct mapping *mapping, struct range resident) {
-    return range_size(resident) == range_size(mapping->range) && !mapping->nameless &&
-           SYS(geteuid) != 0;
+    return range_size(resident) == range_size(mapping->range) &&
+           !alias_trusts_mincore(workers_leader(), mapping);
 }
 
 static void add_resident_memory(void *context, struct range run) {
@@ -98,6 +90,10 @@ static void find_in_file(struct shared_search *search, struct range range) {
         pagemap_find_resident((struct range){end, range.end}, add_through_alias, search);
 }
 
+static bool is_in_memory(const struct mapping *mapping) {
+    return mapping->in_memory || mapping->hugetlb || mounts_is_in_memory(mapping->file_system);
+}
+
 static void find_data(struct shared_search *search, struct range range) {
     const struct mapping *mapping = search->mapping;
     if (mapping->secret) {
@@ -106,12 +102,17 @@ static void find_data(struct shared_search *search, struct range range) {
         /* Most map all their pages at once. Reading the others may make the kernel create them. */
         if (pagemap_find(search->pagemap, PAGEMAP_PRESENT, range, add_in_place, search) < 0)
             add_in_place(search, range);
-    } else if (mapping->in_memory || mapping->hugetlb ||
-               mounts_is_in_memory(mapping->file_system)) {
+    } else if (is_in_memory(mapping)) {
         find_in_memory(search, range);
     } else {
         find_in_file(search, range);
     }
+}
+
+bool shared_may_start_with_hole(const struct pagemap *pagemap, const struct mapping *mapping) {
+    struct range page = {mapping->range.start, mapping->range.start + sys_page_size()};
+    return !bytes_mapped(pagemap, page) &&
+           (mapping->ring || (is_in_memory(mapping) && !pagemap_count_resident(page)));
 }
 
 void shared_find_all(struct shared_search *search) {

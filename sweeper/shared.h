@@ -18,6 +18,9 @@ struct shared_search {
 /* Whether a plain listing says too little of the mapping for shared_find_all. */
 bool shared_needs_details(const struct mapping *mapping);
 
+/* Whether reading the first page might allocate it. */
+bool shared_may_start_with_hole(const struct pagemap *pagemap, const struct mapping *mapping);
+
 /* Every page that holds data, whether this process has it mapped or not. */
 void shared_find_all(struct shared_search *search);
 

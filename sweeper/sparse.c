@@ -126,6 +126,9 @@ static void scan_run(void *worker, struct range run) {
 
 /* Pages that are on their way back from swap count as resident, and reading them completes that. */
 static long scan_after_swapping_in(struct worker *worker, struct range range) {
+    if (pagemap_count_resident(range) == range_size(range) &&
+        !alias_trusts_mincore(worker, &mapping))
+        return -EACCES;
     for (int round = 0; round < SWAP_IN_ROUNDS; round++) {
         bool had_swap = mapping.has_swap;
         if (had_swap && sys_advise(range, MADV_WILLNEED) == 0)
@@ -136,6 +139,23 @@ static long scan_after_swapping_in(struct worker *worker, struct range range) {
             return result;
     }
     return -EAGAIN;
+}
+
+/* key id permissions size, ten other fields, and then the bytes in memory and in swap. */
+static long find_full_segment(void *context, const char *line) {
+    (void)context;
+    uint64_t fields[16] = {0};
+    text_skip(&line, "");
+    for (size_t i = 0; i < COUNT_OF(fields); i++, text_skip_word(&line)) {
+        const char *word = line;
+        text_read_number(&word, 10, &fields[i]);
+    }
+    return fields[1] == mapping.inode && fields[3] && fields[14] + fields[15] >= fields[3];
+}
+
+/* System V memory is no file, and takes no userfaultfd. */
+static bool is_segment_without_holes(void) {
+    return mapping.is_segment && file_each_line("/proc/sysvipc/shm", find_full_segment, NULL) == 1;
 }
 
 void sparse_scan(struct worker *leader, struct range range, bool may_open) {
@@ -154,7 +174,8 @@ void sparse_scan(struct worker *leader, struct range range, bool may_open) {
         range.start = part.end;
         if (!mapping.shared || mapping.device || (may_open && scan_through_file(leader, part)))
             continue;
-        if (mapping.hugetlb) /* the kernel has set its pages aside already */
+        /* The kernel has set hugetlb pages aside already. */
+        if (mapping.hugetlb || is_segment_without_holes())
             scan_run(leader, part);
         else if (!scan_with_userfaultfd(leader, part) &&
                  (result = scan_after_swapping_in(leader, part)) < 0)

@@ -8,6 +8,7 @@
 #include "platform/tasks.h"
 #include "platform/thread.h"
 
+#include <fcntl.h>
 #include <sys/single_threaded.h>
 
 #define WORKER_STACK_SIZE (192 * KIB)
@@ -208,7 +209,11 @@ bool workers_should_be_replaced(bool sweep_failed) {
     if (!sandbox_differs_by_thread())
         return atomic_load(&standing) == DEMOTED;
     long process = SYS(getpid);
+    /* A main thread that has exited can still be signalled, but has no program. */
+    char byte;
     return atomic_load(&standing) == DEMOTED || sweep_failed ||
+           (starter == process &&
+            SYS(readlinkat, AT_FDCWD, "/proc/self/exe", &byte, 1) == -ENOENT) ||
            SYS(tgkill, process, starter, 0) < 0;
 }
 
