@@ -13,7 +13,7 @@
 #define MIN_RECLAIM MIB
 
 /* Short waits suffice for a program that frees no more than this besides. */
-#define RUNAWAY_MARGIN (8 * MIB)
+#define RUNAWAY_MARGIN (4 * MIB)
 
 static struct account {
     atomic_size_t unswept;  /* freed since the last sweep began */
@@ -58,7 +58,7 @@ static enum pressure pressure_on(struct account *account) {
     /* A sweep's candidates can be far more than its trigger, and waiting would not lessen them. */
     size_t load = unswept + min_size(atomic_load(&account->sweeping), trigger);
     size_t limit = 2 * trigger + atomic_load(&slack);
-    if (load >= limit + min_size(limit / 2 + RUNAWAY_MARGIN, atomic_load(&pacer_headroom) / 8))
+    if (load >= limit + min_size(limit / 4 + RUNAWAY_MARGIN, atomic_load(&pacer_headroom) / 8))
         return PRESSURE_RUNAWAY;
     if (load >= limit)
         return PRESSURE_OVERRUN;
@@ -146,10 +146,9 @@ void pacer_cancel_sweep(void) {
     sweep_began = previous_began;
 }
 
-void pacer_expect_long_sweep(size_t read) {
-    size_t wanted = max_size(triggers_threshold(&options, input.footprint),
-                             min_size(triggers_threshold(&options, read), 32 * MIB));
-    atomic_store(&slack, min_size(wanted, input.headroom / 8));
+void pacer_expect_long_sweep(void) {
+    atomic_store(&slack,
+                 min_size(triggers_threshold(&options, input.footprint), input.headroom / 8));
 }
 
 void pacer_expect_short_sweeps(size_t footprint) {

@@ -50,8 +50,8 @@ size_t pacer_begin_sweep(void);
 void pacer_cancel_sweep(void);
 
 /* The running sweep takes far longer than those that set the trigger, so more may be freed during
- * it before the program has to wait. It will read this much. */
-void pacer_expect_long_sweep(size_t read);
+ * it before the program has to wait. */
+void pacer_expect_long_sweep(void);
 
 /* The next sweeps will read only a small part of a footprint of about this size. */
 void pacer_expect_short_sweeps(size_t footprint);

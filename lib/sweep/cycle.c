@@ -175,7 +175,7 @@ static void review_epoch(const struct cycle *cycle) {
 static enum cycle_outcome sweep(struct cycle *cycle, size_t heap_size) {
     uint64_t start = sys_cpu_time();
     if (cycle->method.is_exceptional)
-        pacer_expect_long_sweep(forecast_whole_read());
+        pacer_expect_long_sweep();
     cycle->candidates = candidates_lock_in(heap_size, cycle->method.scope, cycle->method.marking);
     cycle->freed_late = pacer_unswept();
     watch_before_marking();

@@ -42,7 +42,7 @@ static struct {
 } account;
 
 static struct {
-    size_t sweeps, last_read;
+    size_t sweeps, least_read, last_read;
     uint64_t last_faults;
     uint64_t marking_time, price; /* the second is what beginning this epoch has cost */
 } epoch;
@@ -167,6 +167,7 @@ static void count_young_sweep(const struct epoch_outcome *outcome) {
     account.balance += saving(outcome) - (int64_t)(outcome->time + fault_time);
     account.balance = account.balance < most ? account.balance : most;
     account.sweeps++;
+    epoch.least_read = epoch.sweeps ? min_size(epoch.least_read, outcome->read) : outcome->read;
     epoch.marking_time += outcome->time;
     /* The busiest pages fault first, and the objects that were made old go first. */
     if (++epoch.sweeps <= 2) {
@@ -178,12 +179,12 @@ static void count_young_sweep(const struct epoch_outcome *outcome) {
 }
 
 /* Starting afresh is due when a sweep costs more than the average has, the epoch's price included;
- * or before the last pass stops fitting. */
+ * or before the last pass stops fitting. Times vary, so what is read must have grown too. */
 static bool is_worn_out(const struct epoch_outcome *outcome) {
-    uint64_t average = epoch.marking_time / epoch.sweeps;
+    if (outcome->read < epoch.least_read + max_size(epoch.least_read / 2, 2 * MIB))
+        return false;
     return outcome->time * epoch.sweeps > epoch.marking_time + epoch.price ||
-           (outcome->was_exact && outcome->time > LAST_PASS_FITS * 3 / 4 &&
-            outcome->time > average + average / 4);
+           (outcome->was_exact && outcome->time > LAST_PASS_FITS * 3 / 4);
 }
 
 static void review_untracked(const struct epoch_outcome *outcome) {

@@ -61,7 +61,7 @@ bool heap_scan_is_unused(struct range range) {
 
 bool heap_scan_is_busy(struct range range) {
     size_t first = (range.start - heap.base) / PAGE, count = range_size(range) / PAGE, live = 0;
-    heap_scan_begin(false, false);
+    heap_scan_begin(false, true);
     for (size_t page = first; page < first + count; page++)
         live += heap_scan_needs_page(page, false);
     return 2 * live < count;
