@@ -9,6 +9,7 @@
 #define CPU_NAME "aarch64"
 #define CPU_SAVED_REGISTERS 19 /* x19 to x29, and d8 to d15 */
 #define CPU_CAN_TAG true
+#define CPU_LOSES_CALL_NUMBER false
 
 static inline void cpu_relax(void) {
     __asm__ volatile("yield");

@@ -1,6 +1,7 @@
 /* What differs between processors. Usable anywhere.
  *
- * Each processor's own header defines CPU_NAME, CPU_SAVED_REGISTERS, CPU_CAN_TAG and these:
+ * Each processor's own header defines CPU_NAME, CPU_SAVED_REGISTERS, CPU_CAN_TAG,
+ * CPU_LOSES_CALL_NUMBER and these:
  *   cpu_relax()                  for a loop that spins
  *   cpu_prefetch_to_write(at)
  *   cpu_gather_bit(bytes, bit)   for 64 bytes at a 16-byte boundary, to which other threads may be
@@ -47,6 +48,54 @@ void cpu_signal_return(void);
 
 /* For a signal handler: where the thread was, given the handler's third argument. */
 uintptr_t cpu_interrupted_code(const void *context);
+
+/* The system call that a signal found its thread at. The kernel does not leave all of it in the
+ * context: a result takes the place of the number on x86-64, and of the first argument on AArch64.
+ */
+#define CPU_CALL_UNKNOWN (-1)
+struct cpu_call {
+    enum {
+        CPU_CALL_NONE,
+        CPU_CALL_AHEAD, /* it is made, or made again, when the handler returns */
+        CPU_CALL_OVER,
+    } stage;
+    bool lacks_first;
+    long number, arguments[6], result;
+    uintptr_t stack, next_code;
+};
+
+/* This reads the code within CPU_CALL_REACH of the place, and so knows a number just loaded. */
+#define CPU_CALL_REACH 32
+struct cpu_call cpu_interrupted_call(const void *context);
+
+/* Makes the thread go on after that call, with this result, when the handler returns. */
+void cpu_end_call(void *context, const struct cpu_call *call, long result);
+
+/* Calls function(context, argument) and returns from the signal, which must have been delivered on
+ * the alternate stack. Its frame is first moved to the interrupted stack, and the function runs
+ * below it with the new context, so the alternate stack is free for other signals. */
+_Noreturn void cpu_leave_alternate_stack(void *context, void (*function)(void *, void *),
+                                         void *argument);
+
+/* True if the thread has a shadow stack, which rules out that and cpu_abandon_handler. */
+bool cpu_has_shadow_stack(void);
+
+/* Gives a handler the protection keys of the code that it interrupted. */
+void cpu_take_access_rights(const void *context);
+
+/* Sets the signal mask to masks[0], makes a system call, and sets the mask to masks[1]. */
+struct cpu_outcome {
+    long result, abandoned;
+};
+struct cpu_outcome cpu_call_between_masks(long number, const long arguments[6],
+                                          const uint64_t masks[2]);
+
+/* For a handler that may have interrupted that function: where it is with its call, or
+ * CPU_CALL_NONE unless it is between the masks. In the other two cases, cpu_abandon_handler makes
+ * it return at once, with the stage in `abandoned`. The signal mask then stays the handler's, and
+ * the kernel does not forget how to restart the call, as it does when a handler returns. */
+int cpu_stage_between_masks(const void *context);
+_Noreturn void cpu_abandon_handler(const void *context);
 
 /* Returns a thread pointer with which any use of thread-local data touches the guard. It may fill
  * in, just above the guard, the little else that compiled code reads through that pointer. */

@@ -9,6 +9,7 @@
 #define CPU_NAME "x86_64"
 #define CPU_SAVED_REGISTERS 6
 #define CPU_CAN_TAG false
+#define CPU_LOSES_CALL_NUMBER true
 
 bool cpu_has_avx2(void);
 bool cpu_has_avx512(void);
