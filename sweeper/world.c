@@ -6,7 +6,10 @@
 #include "platform/sys.h"
 #include "platform/tasks.h"
 #include "platform/text.h"
+#include "sweeper/attempt.h"
 #include "sweeper/failure.h"
+#include "sweeper/interrupted.h"
+#include "sweeper/resume.h"
 #include "sweeper/workers.h"
 
 #include <signal.h>
@@ -25,6 +28,7 @@ enum { FLAG_RESTORER = 0x04000000 };
 struct target {
     atomic_int thread;
     int listed_as;
+    _Atomic interrupted_sighting sighting;
     atomic_uint stopped_in; /* the last epoch in which it stopped */
     bool excused;           /* it has exited, or runs only in the kernel */
 };
@@ -60,6 +64,7 @@ static void find_emulator_thread(void) {
 
 void world_create(void) {
     list_create(&targets, 64 * MIB);
+    interrupted_create();
     find_emulator_thread();
 }
 
@@ -76,6 +81,14 @@ static struct target *find_target(int thread, size_t hint) {
     return NULL;
 }
 
+static void stand_still(struct target *self, unsigned now) {
+    atomic_store(&self->stopped_in, now);
+    if (atomic_fetch_sub(&awaited, 1) == 1)
+        sys_wake(&awaited, 1);
+    for (unsigned ticket; ticket = workers_ticket(), atomic_load(&epoch) == now;)
+        workers_help_while_stopped(ticket);
+}
+
 /* A signal from an earlier stop that timed out serves the current one, if there is one. */
 static void on_signal(int number, siginfo_t *info, void *context) {
     if (info->si_code != SI_QUEUE) {
@@ -86,22 +99,22 @@ static void on_signal(int number, siginfo_t *info, void *context) {
             handler(number, info, context);
         return;
     }
+    unsigned now = atomic_load(&epoch);
+    struct target *self =
+        now % 2 ? find_target((int)SYS(gettid), (size_t)info->si_value.sival_int) : NULL;
+    struct interrupted interrupted =
+        interrupted_find(context, self ? atomic_load(&self->sighting) : 0);
+    if (self)
+        stand_still(self, now);
+    attempt_take_over(context);
+
     /* Only such a wait can be interrupted by a signal that will be blocked when it returns. */
     uint64_t mask;
     memcpy(&mask, &((ucontext_t *)context)->uc_sigmask, sizeof mask);
     if (mask >> (STOP_SIGNAL - 1) & 1)
         atomic_store(&interrupted_wait, true);
-
-    unsigned now = atomic_load(&epoch);
-    struct target *self =
-        now % 2 ? find_target((int)SYS(gettid), (size_t)info->si_value.sival_int) : NULL;
-    if (!self)
-        return;
-    atomic_store(&self->stopped_in, now);
-    if (atomic_fetch_sub(&awaited, 1) == 1)
-        sys_wake(&awaited, 1);
-    for (unsigned ticket; ticket = workers_ticket(), atomic_load(&epoch) == now;)
-        workers_help_while_stopped(ticket);
+    else
+        resume_call(context, &interrupted);
 }
 
 /* glibc installs its own handler when the program starts its first thread. Returns 1 if ours was
@@ -188,6 +201,7 @@ static long signal_if_new(void *context, struct task task) {
         return -ENOMEM;
     atomic_store(&target->thread, task.id);
     target->listed_as = task.listed_as;
+    atomic_store(&target->sighting, interrupted_look(task.listed_as));
     target->excused = false;
     atomic_store(&target_count, targets.count);
     atomic_fetch_add(&awaited, 1);

@@ -2,7 +2,7 @@
  *
  * A stopped thread waits in a signal handler, so all its registers are in the signal frame on its
  * stack, where a scan finds them. It may hold any lock: the leader must take none until it resumes
- * the world. */
+ * the world. A system call that the signal cuts short is finished afterwards; see resume.h. */
 #pragma once
 
 #include <stdbool.h>

@@ -8,7 +8,8 @@
     X(_Fork) X(capset) X(clone) X(initgroups) X(prctl) X(setegid) X(seteuid) X(setgid)             \
     X(setgroups) X(setns) X(setregid) X(setresgid) X(setresuid) X(setreuid) X(setuid) X(syscall)   \
     X(unshare) X(execv) X(execve) X(execveat) X(execvp) X(execvpe) X(fexecve) X(ioctl)             \
-    X(epoll_wait) X(nanosleep) X(pause) X(poll) X(select) X(sigsuspend) X(sleep) X(usleep)         \
+    X(epoll_pwait) X(epoll_pwait2) X(epoll_wait) X(pause) X(poll) X(ppoll) X(pselect) X(select)    \
+    X(semtimedop) X(sigsuspend) X(sigtimedwait)                                                    \
     X(__register_atfork) X(dlopen) X(mincore) X(pipe2) X(pthread_create) X(thrd_create)
 /* clang-format on */
 

@@ -1,19 +1,24 @@
-/* The kernel never restarts these calls after a signal handler, so strict mode's stop signal would
- * end them early. In that mode each becomes its variant that takes a signal mask, and is repeated
- * if nothing but a stop interrupted it. All signals are blocked between the attempts, so none of
- * the program's can slip by unnoticed. */
+/* The waits that strict mode's stop signal would end early, and that its handler cannot finish
+ * unaided (sweeper/resume.h).
+ *
+ * Those that have a variant with a signal mask become that variant, and are repeated if nothing but
+ * a stop interrupted it. The program's signals are blocked between the attempts, so none can slip
+ * by unnoticed. The others only note for the handler what they are, and when they began. */
+#include "lib/base/options.h"
 #include "lib/entry/export.h"
 #include "lib/wrap/next.h"
-#include "lib/base/options.h"
 #include "platform/sandbox.h"
 #include "platform/sys.h"
+#include "sweeper/interrupted.h"
 #include "sweeper/world.h"
 
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/select.h>
+#include <sys/sem.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -25,12 +30,24 @@ struct wait {
     int saved_errno;
 };
 
-/* FOREVER for no timeout or a huge one; 0 for a bad one, which libc is then left to refuse. */
+/* glibc's signal for cancelling a thread. */
+#define CANCEL_SIGNAL 32
+
+/* A timeout that libc is left to deal with. */
+#define PLAIN (FOREVER - 1)
+
+/* FOREVER for no timeout or a huge one; PLAIN for a bad one. */
 static uint64_t nanoseconds(const struct timespec *time) {
+    if (time && (time->tv_sec < 0 || (uint64_t)time->tv_nsec >= SECOND))
+        return PLAIN;
     if (!time || time->tv_sec > INT32_MAX)
         return FOREVER;
-    bool valid = time->tv_sec >= 0 && (uint64_t)time->tv_nsec < SECOND;
-    return valid ? (uint64_t)time->tv_sec * SECOND + (uint64_t)time->tv_nsec : 0;
+    return (uint64_t)time->tv_sec * SECOND + (uint64_t)time->tv_nsec;
+}
+
+/* Unlike poll and select, epoll does not look for signals if it is not to wait. */
+static uint64_t for_epoll(uint64_t timeout) {
+    return timeout ? timeout : PLAIN;
 }
 
 static uint64_t from_milliseconds(int time) {
@@ -39,10 +56,13 @@ static uint64_t from_milliseconds(int time) {
 
 /* Returns false if the plain call should be made instead of system call `number`. */
 static bool wait_begin(struct wait *wait, long number, uint64_t timeout) {
-    if (options.mode != MODE_STRICT || timeout == 0 || !sandbox_permits(number, (const long[6]){0}))
+    if (timeout == PLAIN || !sandbox_permits(number, (const long[6]){0}))
         return false;
-    uint64_t now = sys_now();
-    if (!now || !sys_block_signals(&wait->mask))
+    /* A cancelled thread should clean up with its own mask. Once the signal for that is on its way,
+     * glibc does not let the call return until it has arrived. */
+    pthread_testcancel();
+    uint64_t now = sys_now(), blocked = ~((uint64_t)1 << (CANCEL_SIGNAL - 1));
+    if (!now || SYS(rt_sigprocmask, SIG_SETMASK, &blocked, &wait->mask, sizeof blocked) < 0)
         return false;
     sigemptyset(&wait->signals);
     memcpy(&wait->signals, &wait->mask, sizeof wait->mask);
@@ -73,15 +93,29 @@ static bool wait_again(struct wait *wait, int result) {
     return again;
 }
 
+static const sigset_t *mask_for(const struct wait *wait, const sigset_t *given) {
+    return given ? given : &wait->signals;
+}
+
 /* Evaluates `attempt`, which may use `wait`, until it is over, and returns its result. */
 #define RETURN_IF_RESUMABLE(number, timeout, attempt)                                              \
     struct wait wait;                                                                              \
-    if (wait_begin(&wait, SYS_##number, timeout)) {                                                \
+    if (options.mode == MODE_STRICT && wait_begin(&wait, SYS_##number, timeout)) {                 \
         int result;                                                                                \
         while (wait_again(&wait, result = (attempt)))                                              \
             continue;                                                                              \
         return result;                                                                             \
     }
+
+/* Returns the result of `call`, which makes system call `name` with these first arguments. */
+#define RETURN_NOTED(name, a, b, c, began, call)                                                   \
+    do {                                                                                           \
+        struct interrupted_note last = interrupted_swap_note(                                      \
+            (struct interrupted_note){SYS_##name, {(long)(a), (long)(b), (long)(c)}, began});      \
+        int result = (call);                                                                       \
+        interrupted_swap_note(last);                                                               \
+        return result;                                                                             \
+    } while (0)
 
 EXPORT int pause(void) {
     RETURN_IF_RESUMABLE(rt_sigsuspend, FOREVER, NEXT(sigsuspend)(&wait.signals))
@@ -93,9 +127,22 @@ EXPORT int sigsuspend(const sigset_t *mask) {
     return NEXT(sigsuspend)(mask);
 }
 
+EXPORT int ppoll(struct pollfd *files, nfds_t count, const struct timespec *timeout,
+                 const sigset_t *mask) {
+    RETURN_IF_RESUMABLE(ppoll, nanoseconds(timeout),
+                        NEXT(ppoll)(files, count, time_left(&wait), mask_for(&wait, mask)))
+    return NEXT(ppoll)(files, count, timeout, mask);
+}
+
+/* Where poll is a system call of its own, the kernel keeps its deadline, even while the process is
+ * suspended. That of ppoll is then put off. */
 EXPORT int poll(struct pollfd *files, nfds_t count, int timeout) {
+#ifdef SYS_poll
+    if (options.mode == MODE_STRICT && sandbox_permits(SYS_restart_syscall, (const long[6]){0}))
+        RETURN_NOTED(poll, files, count, timeout, 0, NEXT(poll)(files, count, timeout));
+#endif
     RETURN_IF_RESUMABLE(ppoll, from_milliseconds(timeout),
-                        ppoll(files, count, time_left(&wait), &wait.signals))
+                        NEXT(ppoll)(files, count, time_left(&wait), &wait.signals))
     return NEXT(poll)(files, count, timeout);
 }
 
@@ -108,14 +155,44 @@ EXPORT int __poll_chk(struct pollfd *files, nfds_t count, int timeout, size_t ro
     return poll(files, count, timeout);
 }
 
+EXPORT int __ppoll_chk(struct pollfd *files, nfds_t count, const struct timespec *timeout,
+                       const sigset_t *mask, size_t room) {
+    if (count > room / sizeof *files)
+        __chk_fail();
+    return ppoll(files, count, timeout, mask);
+}
+
 EXPORT int epoll_wait(int poller, struct epoll_event *events, int count, int timeout) {
-    RETURN_IF_RESUMABLE(epoll_pwait, from_milliseconds(timeout),
-                        epoll_pwait(poller, events, count, milliseconds_left(&wait), &wait.signals))
+    RETURN_IF_RESUMABLE(
+        epoll_pwait, for_epoll(from_milliseconds(timeout)),
+        NEXT(epoll_pwait)(poller, events, count, milliseconds_left(&wait), &wait.signals))
     return NEXT(epoll_wait)(poller, events, count, timeout);
 }
 
+EXPORT int epoll_pwait(int poller, struct epoll_event *events, int count, int timeout,
+                       const sigset_t *mask) {
+    RETURN_IF_RESUMABLE(
+        epoll_pwait, for_epoll(from_milliseconds(timeout)),
+        NEXT(epoll_pwait)(poller, events, count, milliseconds_left(&wait), mask_for(&wait, mask)))
+    return NEXT(epoll_pwait)(poller, events, count, timeout, mask);
+}
+
+/* glibc 2.34 lacks it, yet a program may find ours by name. */
+int epoll_pwait2(int poller, struct epoll_event *events, int count, const struct timespec *timeout,
+                 const sigset_t *mask);
+EXPORT int epoll_pwait2(int poller, struct epoll_event *events, int count,
+                        const struct timespec *timeout, const sigset_t *mask) {
+    if (NEXT(epoll_pwait2) == epoll_pwait2)
+        return (int)syscall(SYS_epoll_pwait2, poller, events, count, timeout, mask,
+                            sizeof(uint64_t));
+    RETURN_IF_RESUMABLE(
+        epoll_pwait2, for_epoll(nanoseconds(timeout)),
+        NEXT(epoll_pwait2)(poller, events, count, time_left(&wait), mask_for(&wait, mask)))
+    return NEXT(epoll_pwait2)(poller, events, count, timeout, mask);
+}
+
 static int select_once(struct wait *wait, int count, fd_set *sets[3], struct timeval *timeout) {
-    int result = pselect(count, sets[0], sets[1], sets[2], time_left(wait), &wait->signals);
+    int result = NEXT(pselect)(count, sets[0], sets[1], sets[2], time_left(wait), &wait->signals);
     if (timeout && time_left(wait))
         *timeout = (struct timeval){wait->left.tv_sec, wait->left.tv_nsec / 1000};
     return result;
@@ -123,7 +200,7 @@ static int select_once(struct wait *wait, int count, fd_set *sets[3], struct tim
 
 EXPORT int select(int count, fd_set *reads, fd_set *writes, fd_set *errors,
                   struct timeval *timeout) {
-    struct timespec time = {0};
+    struct timespec time = {-1, 0};
     if (timeout && timeout->tv_usec >= 0 && timeout->tv_usec < 1000000)
         time = (struct timespec){timeout->tv_sec, timeout->tv_usec * 1000};
     RETURN_IF_RESUMABLE(pselect6, nanoseconds(timeout ? &time : NULL),
@@ -131,32 +208,25 @@ EXPORT int select(int count, fd_set *reads, fd_set *writes, fd_set *errors,
     return NEXT(select)(count, reads, writes, errors, timeout);
 }
 
-static int sleep_once(struct wait *wait, struct timespec time, struct timespec *left) {
-    int result = ppoll(NULL, 0, time_left(wait), &wait->signals);
-    if (result < 0 && left)
-        *left = time_left(wait) ? wait->left : time;
-    return result;
+EXPORT int pselect(int count, fd_set *reads, fd_set *writes, fd_set *errors,
+                   const struct timespec *timeout, const sigset_t *mask) {
+    RETURN_IF_RESUMABLE(
+        pselect6, nanoseconds(timeout),
+        NEXT(pselect)(count, reads, writes, errors, time_left(&wait), mask_for(&wait, mask)))
+    return NEXT(pselect)(count, reads, writes, errors, timeout, mask);
 }
 
-static int sleep_for(const struct timespec *time, struct timespec *left) {
-    RETURN_IF_RESUMABLE(ppoll, options.mode == MODE_STRICT && time ? nanoseconds(time) : 0,
-                        sleep_once(&wait, *time, left))
-    return NEXT(nanosleep)(time, left);
+EXPORT int sigtimedwait(const sigset_t *set, siginfo_t *info, const struct timespec *timeout) {
+    if (options.mode == MODE_STRICT)
+        RETURN_NOTED(rt_sigtimedwait, set, info, timeout, sys_now(),
+                     NEXT(sigtimedwait)(set, info, timeout));
+    return NEXT(sigtimedwait)(set, info, timeout);
 }
 
-EXPORT int nanosleep(const struct timespec *time, struct timespec *left) {
-    return sleep_for(time, left);
-}
-
-EXPORT int usleep(useconds_t time) {
-    if (options.mode != MODE_STRICT)
-        return NEXT(usleep)(time);
-    return sleep_for(&(struct timespec){time / 1000000, (long)(time % 1000000) * 1000}, NULL);
-}
-
-EXPORT unsigned sleep(unsigned seconds) {
-    if (options.mode != MODE_STRICT)
-        return NEXT(sleep)(seconds);
-    struct timespec time = {seconds, 0};
-    return sleep_for(&time, &time) < 0 ? (unsigned)time.tv_sec : 0;
+EXPORT int semtimedop(int set, struct sembuf *changes, size_t count,
+                      const struct timespec *timeout) {
+    if (options.mode == MODE_STRICT)
+        RETURN_NOTED(semtimedop, set, changes, count, sys_now(),
+                     NEXT(semtimedop)(set, changes, count, timeout));
+    return NEXT(semtimedop)(set, changes, count, timeout);
 }

@@ -1,0 +1,16 @@
+/* Finishes calls that move data, or make connections, after a stop has cut them short: those on a
+ * socket with a timeout, which fail, and those that had done part of their work, which return. For
+ * the stop signal's handler. */
+#pragma once
+
+#include "sweeper/attempt.h"
+#include "sweeper/interrupted.h"
+
+/* Whether the call is of that kind, and could block. */
+bool transfer_can_block(const struct cpu_call *call);
+
+/* Whether a call that is over would have gone on but for a signal. */
+bool transfer_was_cut_short(const struct cpu_call *call);
+
+/* For such a call. Returns the result that the program is to see. */
+long transfer_finish(const struct attempt *attempt, const struct interrupted *interrupted);
