@@ -8,6 +8,8 @@ foreach(name descriptors errno_kept fork heap_pages kernel_rings lifetime limits
   minesweeper_workload_program(compat_${name} ${name}.c)
 endforeach()
 minesweeper_workload_program(compat_own_allocator own_allocator.c own_allocator_new.cpp)
+minesweeper_workload_program(compat_waits waits.c waiter.c blocking_calls.c)
+minesweeper_workload_program(compat_transfers transfers.c waiter.c)
 target_link_libraries(compat_threads PRIVATE m)
 # A debug jemalloc is not optimised, and its frames alone come to nearly 4 KiB.
 target_compile_definitions(compat_threads PRIVATE TINY_STACK_KIB=$<IF:$<BOOL:${JEMALLOC_DEBUG}>,8,4>)
@@ -72,6 +74,18 @@ minesweeper_test_cases(compat_output EXCEPT ${to_files} TIMEOUT 30)
 foreach(option log stats)
   minesweeper_test_cases(compat_output CASES ${to_files} VARIANT ${option}
     OPTIONS ${option}=output-%p TIMEOUT 30)
+endforeach()
+
+# These cases hold a stop open.
+set(during_a_stop a_signal_during_a_stop_interrupts a_restarting_signal_during_a_stop
+  cancelled_during_a_stop)
+foreach(stack own_stack signal_stack)
+  minesweeper_test_cases(compat_waits ARGS ${stack} MODES plain strict EXCEPT ${during_a_stop}
+    OPTIONS stop_timeout=60000)
+  minesweeper_test_cases(compat_waits ARGS ${stack} MODES strict CASES ${during_a_stop}
+    OPTIONS stop_timeout=60000)
+  minesweeper_test_cases(compat_transfers ARGS ${stack} MODES plain strict
+    OPTIONS stop_timeout=60000)
 endforeach()
 
 # Races are likeliest when a sweep is always running.
