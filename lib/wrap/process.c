@@ -2,6 +2,7 @@
  * a worker with privileges that the program has given up, outside its sandbox, or holding a lock in
  * a child that no fork handler has prepared. The next sweep starts new workers, which inherit the
  * new state. */
+#include "lib/base/options.h"
 #include "lib/entry/bypass.h"
 #include "lib/entry/export.h"
 #include "lib/sweep/leader.h"
@@ -11,6 +12,7 @@
 #include "lib/wrap/next.h"
 #include "platform/sandbox.h"
 #include "platform/sys.h"
+#include "sweeper/interrupted.h"
 #include "sweeper/tracking.h"
 
 #include <grp.h>
@@ -143,9 +145,20 @@ static long call_ioctl(long number, const long a[6]) {
     return NEXT(ioctl)((int)a[0], (unsigned long)a[1], a[2]);
 }
 
+/* Should strict mode's stop interrupt the call, its handler has to know which one it was. */
+static long call_noted(long number, const long a[6]) {
+    struct interrupted_note last =
+        interrupted_swap_note((struct interrupted_note){number, {a[0], a[1], a[2]}, 0});
+    long result = NEXT(syscall)(number, a[0], a[1], a[2], a[3], a[4], a[5]);
+    interrupted_swap_note(last);
+    return result;
+}
+
 static long call_syscall(long number, const long a[6]) {
     wrap_memory_announce(number, a);
-    long result = NEXT(syscall)(number, a[0], a[1], a[2], a[3], a[4], a[5]);
+    long result = options.mode == MODE_STRICT
+                      ? call_noted(number, a)
+                      : NEXT(syscall)(number, a[0], a[1], a[2], a[3], a[4], a[5]);
     wrap_memory_conclude(number, a, result);
     wrap_epoll_conclude(number, a, result);
     return result;
