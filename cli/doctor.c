@@ -32,24 +32,25 @@ static void tell_whether(bool present, const char *subject, const char *with, co
 }
 
 /* With default options, whatever the configuration says. */
-_Noreturn static void become_self_test(const char *mode, int output) {
+_Noreturn static void become_self_test(const char *settings, bool young, int output) {
     char self[PATH_MAX];
     launch_preload();
     setenv("MINESWEEPER_CONFIG", "/dev/null", true);
-    setenv("MINESWEEPER_OPTIONS", cli_format("mode=%s,log=/dev/null", mode), true);
+    setenv("MINESWEEPER_OPTIONS", cli_format("%s,log=/dev/null", settings), true);
     dup2(output, STDOUT_FILENO);
-    cli_exec((char *[]){realpath("/proc/self/exe", self), "doctor", "--self-test", NULL});
+    cli_exec((char *[]){realpath("/proc/self/exe", self), "doctor",
+                        young ? "--self-test=young" : "--self-test", NULL});
 }
 
 /* Leaves the test's line in `line`. */
-static bool passes_self_test(const char *mode, char line[256]) {
+static bool passes_self_test(const char *settings, bool young, char line[256]) {
     int ends[2], status = -1;
     (void)fflush(stdout);
     pid_t child = pipe(ends) == 0 ? fork() : -1;
     if (child < 0)
         cli_fail(EXIT_FAILURE, "cannot start the self-test: %s", strerror(errno));
     if (child == 0)
-        become_self_test(mode, ends[1]);
+        become_self_test(settings, young, ends[1]);
     close(ends[1]);
     ssize_t count = read(ends[0], line, 255);
     close(ends[0]);
@@ -60,26 +61,53 @@ static bool passes_self_test(const char *mode, char line[256]) {
     return status == 0;
 }
 
+static const char *fact(const char *line, enum self_test_fact which) {
+    for (; which > 0 && strchr(line, '\t'); which--)
+        line = strchr(line, '\t') + 1;
+    return cli_format("%.*s", (int)strcspn(line, "\t"), line);
+}
+
 static void test_modes(void) {
     static const char *const passed = "self-test passed: memory is zeroed, held, and then reused";
     char line[256];
-    bool works = passes_self_test("concurrent", line);
+    bool works = passes_self_test("mode=auto", false, line);
     tell(works ? GOOD : BROKEN, "default mode", works ? passed : line);
     if (works)
         tell_whether(
-            !strstr(line, "portable"), "scan kernel",
-            cli_format("%.*s", (int)strcspn(line + 7, " "), line + 7),
+            strcmp(fact(line, USED_KERNEL), "portable") != 0, "scan kernel",
+            fact(line, USED_KERNEL),
             "portable: sweeps are slower without AVX2; in a VM, pass the host's CPU through");
-    works = passes_self_test("strict", line);
+    works = passes_self_test("mode=strict", false, line);
     tell(works ? GOOD : BROKEN, "strict mode", works ? passed : line);
     if (works)
         tell_whether(
-            !strstr(line, "rescan") && !strstr(line, "none"), "write tracking",
-            strrchr(line, '=') + 1,
+            !strstr("rescan none", fact(line, USED_TRACKING)), "write tracking",
+            fact(line, USED_TRACKING),
             "none, so strict mode's pauses grow with the heap; use Linux 6.7 and no seccomp "
             "filter, or a kernel with CONFIG_MEM_SOFT_DIRTY");
     if (any_broken)
         puts("        Sweeps need /proc, and the system calls listed in compatibility.md.");
+}
+
+/* Tries each kind of evidence, best first, until one is used. */
+static void test_young_sweeps(void) {
+    static const char *const kinds[] = {"userfaultfd", "soft-dirty"};
+    char line[256];
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        if (!passes_self_test(cli_format("tracking=%s", kinds[i]), true, line)) {
+            tell(BROKEN, "young sweeps", *line ? line : "the self-test has crashed");
+            return;
+        }
+        if (!strcmp(fact(line, USED_EVIDENCE), kinds[i])) {
+            tell(GOOD, "young sweeps", cli_format("read only written pages, by %s", kinds[i]));
+            return;
+        }
+        tell(LACKING, cli_format("no %s", kinds[i]), fact(line, EVIDENCE_LIMIT));
+    }
+    tell(LACKING, "young sweeps",
+         !strcmp(fact(line, USED_EVIDENCE), "fork")
+             ? "read all private memory, except what a forked child has inherited"
+             : "read all private memory");
 }
 
 static void check_kernel(void) {
@@ -96,7 +124,7 @@ static void check_kernel(void) {
                  "large blocks", "sealed by guard regions",
                  "sealed by mprotect, some 2000 at a time; Linux 6.13 lifts that limit");
     tell_whether(!sandbox_inherited(), "seccomp", "no inherited filter",
-                 "a filter is inherited, so userfaultfd and mincore are not used");
+                 "a filter is inherited, so a child process tries userfaultfd and mincore first");
     uint64_t scope = 0;
     file_read_number("/proc/sys/kernel/yama/ptrace_scope", "", 10, &scope);
     tell_whether(scope == 0 || (scope < 3 && geteuid() == 0), "status command",
@@ -118,9 +146,9 @@ static void check_extras(void) {
 }
 
 static int examine(int argc, char **argv) {
-    static const struct option names[] = {{"self-test", no_argument, NULL, 's'}, {0}};
+    static const struct option names[] = {{"self-test", optional_argument, NULL, 's'}, {0}};
     if (cli_next_option(&doctor_command, argc, argv, "", names) == 's')
-        return self_test_run();
+        return self_test_run(optarg != NULL);
     if (optind < argc)
         cli_fail(EXIT_USAGE, "unexpected argument '%s'", argv[optind]);
     sandbox_init();
@@ -131,6 +159,8 @@ static int examine(int argc, char **argv) {
            launch_library_folder(), system.release, system.machine, gnu_get_libc_version(),
            sys_page_size() / KIB);
     test_modes();
+    if (!any_broken)
+        test_young_sweeps();
     check_kernel();
     check_extras();
     puts(any_broken ? "\nSomething needs attention." : "\nPrograms can be protected here.");
@@ -140,8 +170,7 @@ static int examine(int argc, char **argv) {
 const struct command doctor_command = {
     "doctor", "test protection on this machine",
     "Usage: minesweeper doctor\n\n"
-    "Tests both modes on real dangling pointers, checks the configuration, and says which kernel "
-    "and\n"
+    "Tests sweeps on real dangling pointers, checks the configuration, and says which kernel and\n"
     "CPU features will be used. Run it where the programs will run: in their container or "
     "sandbox.\n\n"
     "The exit status is 1 if a test fails or the configuration has a mistake.\n",

@@ -8,6 +8,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #define SIZE 200
 #define VICTIMS 64
@@ -56,17 +58,30 @@ static const char *test(int (*sweep)(void)) {
     return count_reused() < VICTIMS / 2 ? "memory is not reused once its pointers are gone" : NULL;
 }
 
-int self_test_run(void) {
-    static struct snapshot snapshot;
+/* The first young sweep may begin an epoch, and the victims must be younger than that. */
+static const char *test_library(bool young) {
     __typeof__(&minesweeper_is_active) is_active = dlsym(RTLD_DEFAULT, "minesweeper_is_active");
-    const char *failure = is_active && is_active() ? test(dlsym(RTLD_DEFAULT, "minesweeper_sweep"))
-                                                   : "the library did not take over malloc";
+    if (!is_active || !is_active())
+        return "the library did not take over malloc";
+    int (*sweep)(void) =
+        dlsym(RTLD_DEFAULT, young ? "minesweeper_sweep_young" : "minesweeper_sweep");
+    return young && sweep() != 0 ? "sweeps fail" : test(sweep);
+}
+
+int self_test_run(bool young) {
+    static struct snapshot snapshot;
+    int status = -1;
+    pid_t child = young ? fork() : 0;
+    if (child != 0)
+        return waitpid(child, &status, 0) == child && status == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+    const char *failure = test_library(young);
     snapshot_take(open("/proc/self", O_RDONLY | O_DIRECTORY), &snapshot);
     const char *cause = snapshot_text(&snapshot, "held_back");
     if (failure)
         printf("%s%s%s\n", failure, *cause ? ": " : "", cause);
     else
-        printf("kernel=%s tracking=%s\n", snapshot_text(&snapshot, "kernel"),
-               snapshot_text(&snapshot, "tracking"));
+        printf("%s\t%s\t%s\t%s\n", snapshot_text(&snapshot, "kernel"),
+               snapshot_text(&snapshot, "tracking"), snapshot_text(&snapshot, "evidence"),
+               snapshot_text(&snapshot, "evidence_limit"));
     return failure ? EXIT_FAILURE : EXIT_SUCCESS;
 }

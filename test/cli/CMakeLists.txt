@@ -8,4 +8,4 @@ add_library(cli_plain SHARED plain.c)
 set_target_properties(cli_plain PROPERTIES NO_SONAME ON)
 # The tests compile these two themselves. Listed here, they are linted.
 add_library(cli_sources OBJECT accesses.c outside/outside.c)
-add_dependencies(tests cli_cxx_bugs cli_plain cli_sources)
+add_dependencies(tests cli_cxx_bugs cli_plain cli_sources filtered)

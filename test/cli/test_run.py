@@ -1,5 +1,6 @@
 """minesweeper run, options and doctor, and the configuration file."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -117,6 +118,13 @@ def test_doctor_passes_here():
     output = minesweeper("doctor").stdout
     assert output.count("self-test passed") == 2
     assert "scan kernel" in output
+
+
+def test_doctor_says_which_evidence_young_sweeps_have_and_why_no_better():
+    output = run(BUILD / "bench/filtered", COMMAND, "doctor").stdout
+    assert "by userfaultfd" not in output
+    assert re.search(r"note +no userfaultfd +\w", output)
+    assert re.search(r"young sweeps +read .*(by soft-dirty|forked child)", output)
 
 
 def test_doctor_fails_with_a_library_that_does_not_protect():
