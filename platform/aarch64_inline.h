@@ -42,3 +42,5 @@ static inline bool cpu_fill_long_run(void *start, int value, size_t size) {
 static inline uintptr_t cpu_untag(uintptr_t address) {
     return address & UINTPTR_MAX >> 8;
 }
+
+#define CPU_HANDLER

@@ -49,3 +49,6 @@ static inline bool cpu_fill_long_run(void *start, int value, size_t size) {
 static inline uintptr_t cpu_untag(uintptr_t address) {
     return address;
 }
+
+/* For signal handlers, which qemu-user 7.2 starts on a misaligned stack. */
+#define CPU_HANDLER __attribute__((force_align_arg_pointer))

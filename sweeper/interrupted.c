@@ -1,12 +1,12 @@
 #include "sweeper/interrupted.h"
 
 #include "platform/file.h"
+#include "platform/maps.h"
 #include "platform/sys.h"
 #include "platform/tasks.h"
 #include "platform/text.h"
 
 #include <gnu/libc-version.h>
-#include <link.h>
 #include <linux/futex.h>
 #include <time.h>
 
@@ -14,26 +14,19 @@
 #define NUMBER_BITS 16
 #define NUMBER_MASK (((uint64_t)1 << NUMBER_BITS) - 1)
 
+static uintptr_t somewhere_in_libc;
 static struct range libc_code;
 static _Thread_local struct interrupted_note thread_note;
 
-static int find_libc(struct dl_phdr_info *module, size_t size, void *unused) {
-    (void)size, (void)unused;
-    for (size_t i = 0; i < module->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
-        uintptr_t start = module->dlpi_addr + segment->p_vaddr;
-        struct range code = {start + CPU_CALL_REACH, start + segment->p_memsz - CPU_CALL_REACH};
-        if (segment->p_type == PT_LOAD && segment->p_flags & PF_R &&
-            range_holds(code, (uintptr_t)gnu_get_libc_version)) {
-            libc_code = code;
-            return 1;
-        }
-    }
-    return 0;
+void interrupted_create(void) {
+    somewhere_in_libc = (uintptr_t)gnu_get_libc_version;
 }
 
-void interrupted_create(void) {
-    dl_iterate_phdr(find_libc, NULL);
+void interrupted_prepare(void) {
+    struct mapping text;
+    if (!libc_code.end && maps_find(somewhere_in_libc, &text) == 0 && text.readable)
+        libc_code =
+            (struct range){text.range.start + CPU_CALL_REACH, text.range.end - CPU_CALL_REACH};
 }
 
 struct interrupted_note interrupted_swap_note(struct interrupted_note note) {

@@ -15,6 +15,9 @@ struct interrupted {
 /* For start-up. */
 void interrupted_create(void);
 
+/* For the leader, before each stop. */
+void interrupted_prepare(void);
+
 /* For the leader, before it signals a thread: what /proc shows of its call, or 0. */
 typedef uint64_t interrupted_sighting;
 interrupted_sighting interrupted_look(int listed_as);

@@ -90,7 +90,7 @@ static void stand_still(struct target *self, unsigned now) {
 }
 
 /* A signal from an earlier stop that timed out serves the current one, if there is one. */
-static void on_signal(int number, siginfo_t *info, void *context) {
+CPU_HANDLER static void on_signal(int number, siginfo_t *info, void *context) {
     if (info->si_code != SI_QUEUE) {
         while (atomic_load(&installing))
             cpu_relax();
@@ -242,6 +242,7 @@ bool world_stop(uint64_t timeout) {
     static const char *const no_answer = "a thread did not stop in time";
     if (straggler_still_blocks())
         return failure_raise(no_answer, 0);
+    interrupted_prepare();
     uint64_t start = sys_now();
     long result = start ? install_handler() : -EPERM;
     targets.count = 0;

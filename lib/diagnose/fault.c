@@ -33,7 +33,7 @@ static const char *explain(const siginfo_t *info, struct text *message) {
     return is_stale ? "use-after-free" : "tag-mismatch";
 }
 
-static void on_fault(int number, siginfo_t *info, void *context) {
+CPU_HANDLER static void on_fault(int number, siginfo_t *info, void *context) {
     char buffer[128];
     struct text message = text_start(buffer, sizeof buffer);
     const char *kind = explain(info, &message);

@@ -1,5 +1,5 @@
 // Pointers in blocks that realloc keeps moving while sweeps run. The program does not move them
-// itself, so this holds in both modes.
+// itself, so this holds in every mode.
 #include <stdlib.h>
 #include <string.h>
 
