@@ -9,7 +9,7 @@
 /* clang-format off */
 #define EACH_STAT(COUNTER, GAUGE)                                                                  \
     COUNTER(sweeps) COUNTER(sweeps_young) COUNTER(sweeps_partial) COUNTER(sweeps_exact)            \
-    COUNTER(sweeps_failed) GAUGE(holds)                                                            \
+    COUNTER(sweeps_failed) COUNTER(epochs) GAUGE(holds)                                            \
     COUNTER(bytes_scanned) COUNTER(bytes_quarantined) COUNTER(bytes_released) GAUGE(bytes_pinned)  \
     COUNTER(bytes_purged) COUNTER(sweep_ns) COUNTER(throttle_ns) GAUGE(stall_max_ns)               \
     COUNTER(pauses) COUNTER(pauses_untracked) COUNTER(pause_total_ns)                              \

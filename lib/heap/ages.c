@@ -1,10 +1,13 @@
 #include "lib/heap/ages.h"
 
+#include "lib/base/stats.h"
+
 atomic_uint ages_epoch = 1;
 static unsigned first_own_epoch;
 
 void ages_begin_epoch(void) {
     atomic_fetch_add(&ages_epoch, 1);
+    stats_add(STAT_epochs, 1);
 }
 
 void ages_begin_child(void) {
