@@ -195,8 +195,8 @@ static void add_anonymous(struct planner *planner, struct range rest) {
     for (size_t i = 0; i < planner->plan->heap_count; i++) {
         struct range inside = cut(planner, &rest, planner->plan->heap[i]);
         planner->kind = planner->mapping->readable ? CHUNK_HEAP : CHUNK_PROTECTED_HEAP;
-        /* Whether these pages can be read in place is known only from a fresh listing. */
-        if (range_size(inside) && !planner->mapping->readable)
+        /* Only a fresh listing shows whether these pages have gained or lost read access. */
+        if (range_size(inside) && !planner->mapping->writable)
             planner->plan->is_kept = false;
         add_heap(planner, inside);
     }
