@@ -13,6 +13,7 @@
 #include "sweeper/shared.h"
 
 #include <string.h>
+#include <sys/mman.h>
 
 /* Less of the heap than this is not worth a system call of its own. */
 #define UNUSED_STEP MIB
@@ -293,6 +294,23 @@ static bool read_signs(struct plan_signs *signs) {
                             10, &signs->collapses) == 0;
 }
 
+static bool is_mapped(struct range range) {
+    return SYS(msync, range.start, range_size(range), MS_ASYNC) == 0;
+}
+
+/* An mremap that no wrapper sees changes none of the signs, but leaves a gap. */
+static bool is_still_in_place(const struct plan *plan) {
+    for (size_t i = 0; i < plan->private_chunks; i++)
+        if (plan_chunk(plan, i)->kind == CHUNK_OTHER && !is_mapped(plan_chunk(plan, i)->range))
+            return false;
+    for (size_t i = 0; plan->shared_size && i < plan->mappings.count; i++) {
+        const struct mapping *mapping = plan_mapping(plan, i);
+        if (mapping->shared && mapping->may_write && !is_mapped(mapping->range))
+            return false;
+    }
+    return true;
+}
+
 static void survey(struct plan *plan) {
     plan->shared_size = 0;
     plan->has_devices = false;
@@ -307,7 +325,8 @@ static void survey(struct plan *plan) {
 void plan_make(struct plan *plan, enum pass_kind kind) {
     struct plan_signs signs;
     bool can_keep = kind == PASS_YOUNG && plan->pagemap.descriptor >= 0 && read_signs(&signs);
-    bool is_current = can_keep && plan->is_kept && !memcmp(&signs, &plan->signs, sizeof signs);
+    bool is_current = can_keep && plan->is_kept && !memcmp(&signs, &plan->signs, sizeof signs) &&
+                      is_still_in_place(plan);
     if (!is_current && !plan_list_mappings(plan, kind))
         return;
     struct planner planner;
