@@ -57,6 +57,10 @@ void changes_note_unmapped(struct range pages) {
     range_set_remove(&writable.known, pages, true);
 }
 
+bool changes_was_shared(struct range pages) {
+    return overlaps(&read_only, pages) || overlaps(&writable, pages);
+}
+
 bool changes_was_writable(struct range pages) {
     return overlaps(&writable, pages);
 }

@@ -23,7 +23,8 @@ void changes_note_writable(struct range pages);
 void changes_note_discarding(struct range pages);
 void changes_note_unmapped(struct range pages);
 
-/* Whether a shared mapping there may have been writable. */
+/* Whether there may have been a shared mapping there; and a writable one. */
+bool changes_was_shared(struct range pages);
 bool changes_was_writable(struct range pages);
 
 /* Whether that evidence has been lost since this was last asked. */

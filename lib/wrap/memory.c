@@ -90,7 +90,8 @@ void wrap_memory_conclude(long number, const long arguments[6], long result) {
     case SYS_mremap:
         changes_note_move();
         note_new_mapping(pages_at(result, arguments[2]),
-                         changes_was_writable(pages_at(arguments[0], 1)), true);
+                         changes_was_shared(pages_at(arguments[0], 1)),
+                         changes_was_writable(pages_at(arguments[0], 1)));
         break;
     case SYS_shmat:
         note_segment(arguments[0], result, arguments[2]);
