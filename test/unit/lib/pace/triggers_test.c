@@ -76,3 +76,26 @@ Test(triggers, partial_sweeps_lower_the_floor_unless_the_threshold_is_fixed) {
     settings.max_threshold = 15;
     cr_assert_eq(trigger(), 150 * MIB);
 }
+
+static bool whole_is_due(size_t bytes, uint64_t age_in_sweeps) {
+    struct backlog backlog = {bytes, age_in_sweeps * 1000, 1000 * MIB, 1000};
+    return triggers_whole_is_due(&settings, &input, &backlog);
+}
+
+Test(triggers, a_backlog_below_the_threshold_never_gets_a_whole_sweep) {
+    cr_assert_not(whole_is_due(149 * MIB, 1000000));
+    cr_assert(whole_is_due(150 * MIB, 1000000));
+}
+
+Test(triggers, a_larger_backlog_waits_less_and_one_at_the_ceiling_not_at_all) {
+    cr_assert_not(whole_is_due(150 * MIB, 5));
+    cr_assert(whole_is_due(450 * MIB, 5));
+    cr_assert_not(whole_is_due(599 * MIB, 0));
+    cr_assert(whole_is_due(600 * MIB, 0));
+}
+
+Test(triggers, a_backlog_does_not_wait_near_the_memory_limit) {
+    input.headroom = 80 * MIB;
+    cr_assert_not(whole_is_due(9 * MIB, 0));
+    cr_assert(whole_is_due(10 * MIB, 0));
+}
