@@ -2,11 +2,11 @@
 
 enable_language(ASM)
 
-add_library(guarantee_support STATIC memory.c race.c runner.c victims.c)
+add_library(guarantee_support STATIC memory.c race.c runner.c victims.c young.c)
 target_include_directories(guarantee_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(guarantee_support PUBLIC test_support)
 
-foreach(program depths epoll excluded forms guards heap holes mappings moves partial protected
+foreach(program depths epoll excluded forms guards heap holes mappings moves protected
     realloc registers stopping swapped tracking transitive variables)
   minesweeper_test_program(guarantee_${program} ${program}.c)
   target_link_libraries(guarantee_${program} PRIVATE guarantee_support)
@@ -30,8 +30,13 @@ set(due thread_that_makes_the_sweep_due)
 foreach(size small medium large)
   choose_modes(${size})
   foreach(program epoll heap mappings realloc swapped variables)
-    minesweeper_test_cases(guarantee_${program} ARGS ${size} MODES ${both} ${quiet} CONTROL)
+    minesweeper_test_cases(guarantee_${program} ARGS ${size} MODES ${both} ${quiet}
+      EXCEPT evicted_file_page CONTROL)
   endforeach()
+  minesweeper_test_cases(guarantee_mappings ARGS ${size} CASES evicted_file_page MODES ${strict}
+    ${quiet} CONTROL)
+  minesweeper_test_cases(guarantee_mappings ARGS ${size} CASES evicted_file_page MESSAGES 0
+    OPTIONS partial=0)
 
   foreach(memory heap small_heap global private shared file)
     minesweeper_test_cases(guarantee_protected ARGS ${size} ${memory} MODES ${both} ${quiet}
@@ -105,13 +110,10 @@ minesweeper_test_cases(guarantee_tracking CASES strict_skipped_where_it_does_not
 minesweeper_test_cases(guarantee_tracking CASES strict_never_skipped_when_named
   MODES userfaultfd soft-dirty ${quiet})
 
-set(about_sweeps they_release_much_and_read_little none_while_all_pages_are_written
-  none_while_pages_are_pinned they_give_way_to_the_system_call they_give_way_to_the_device)
-set(fixed_pace MESSAGES 0 OPTIONS max_threshold=15)
-minesweeper_test_cases(guarantee_partial CASES ${about_sweeps} ${fixed_pace})
-foreach(size small medium large)
-  minesweeper_test_cases(guarantee_partial ARGS ${size} EXCEPT ${about_sweeps} ${fixed_pace} CONTROL)
-endforeach()
+# An emulator gives young sweeps no evidence.
+if(NOT CMAKE_CROSSCOMPILING)
+  include(young.cmake)
+endif()
 
 minesweeper_test_cases(guarantee_registers ARGS small CASES ${due} OPTIONS min_quarantine=64K CONTROL)
 minesweeper_test_cases(guarantee_excluded ARGS small MODES concurrent strict ${quiet})
@@ -123,7 +125,7 @@ foreach(size small large)
   choose_modes(${size})
   foreach(program epoll heap mappings realloc stopping swapped variables)
     minesweeper_test_cases(guarantee_${program} ARGS ${size} MODES concurrent strict ${transitive}
-      EXCEPT block_without_a_visible_pointer exec_during_sweeps ${late})
+      EXCEPT block_without_a_visible_pointer exec_during_sweeps evicted_file_page ${late})
   endforeach()
   # These hide the new address, which a strict sweep would find in its register.
   minesweeper_test_cases(guarantee_realloc ARGS ${size} CASES ${late} ${transitive})

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "victims.h"
+#include "young.h"
 
 static int poller, watched[VICTIMS];
 
@@ -127,4 +128,48 @@ TEST_CASE(inherited_by_a_child) {
         check_until_poller_closes();
     else
         join_child(child);
+}
+
+// In each of the following, a sweep has asked the kernel before the data is set.
+
+TEST_CASE(poller_in_place_of_another) {
+    int other = epoll_create1(0);
+    sweep_whole();
+    prepare();
+    CHECK(dup2(poller, other) == other && close(poller) == 0);
+    poller = other;
+    check_until_poller_closes();
+}
+
+TEST_CASE(set_by_a_child) {
+    sweep_whole();
+    pid_t child = fork();
+    if (child)
+        return join_child(child);
+    prepare();
+    check_until_poller_closes();
+}
+
+// Sets data that looks like a pointer, more often than the product's log has room for.
+static void overflow_log(void) {
+    int other = epoll_create1(0), fd = eventfd(0, 0);
+    struct epoll_event event = {.data.ptr = &event};
+    CHECK(epoll_ctl(other, EPOLL_CTL_ADD, fd, &event) == 0);
+    for (int i = 0; i < 20000; i++)
+        CHECK(epoll_ctl(other, EPOLL_CTL_MOD, fd, &event) == 0);
+}
+
+TEST_CASE(set_when_the_log_is_full) {
+    sweep_whole();
+    young_prepare_once();
+    overflow_log();
+    prepare();
+    check_until_poller_closes();
+}
+
+TEST_CASE(set_before_the_log_is_emptied) {
+    sweep_whole();
+    prepare();
+    overflow_log();
+    check_until_poller_closes();
 }

@@ -1,7 +1,9 @@
 // Checked wrappers of the calls that map memory.
 #include "memory.h"
 
+#include <dlfcn.h>
 #include <errno.h>
+#include <gnu/lib-names.h>
 #include <linux/userfaultfd.h>
 #include <stdlib.h>
 #include <string.h>
@@ -47,6 +49,32 @@ void protect(void *start, size_t size, int protection) {
 
 void unmap(void *start, size_t size) {
     CHECK(munmap(start, size) == 0);
+}
+
+long unseen_call(long number, long first, long second, long third, long fourth, long fifth) {
+    static long (*call)(long, ...);
+    if (!call)
+        *(void **)&call = dlsym(dlopen(LIBC_SO, RTLD_NOW | RTLD_NOLOAD), "syscall");
+    CHECK(call);
+    return call(number, first, second, third, fourth, fifth, 0L);
+}
+
+static char *find_pages(const char *memory) {
+    static char global[2 * NAMED_PAGES_SIZE];
+    if (strcmp(memory, "heap") == 0)
+        return heap_pages(NAMED_PAGES_SIZE);
+    if (strcmp(memory, "global") == 0)
+        return global + -(uintptr_t)global % page_size();
+    if (strcmp(memory, "file") == 0)
+        return map_new_file(NAMED_PAGES_SIZE, MAP_SHARED, NULL);
+    if (strcmp(memory, "shared") == 0)
+        return map_memory(NAMED_PAGES_SIZE, MAP_SHARED, -1);
+    CHECKF(strcmp(memory, "private") == 0, "unknown kind of memory: %s", memory);
+    return map_memory(NAMED_PAGES_SIZE, MAP_PRIVATE, -1);
+}
+
+char *named_pages(const char *memory) {
+    return memset(find_pages(memory), 0, NAMED_PAGES_SIZE);
 }
 
 void install_guard(void *page) {

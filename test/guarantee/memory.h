@@ -11,6 +11,11 @@ char *map_new_file(size_t size, int flags, int *fd);
 char *heap_pages(size_t size);
 void protect(void *start, size_t size, int protection);
 void unmap(void *start, size_t size);
+// A system call that none of the product's wrappers sees, as if made in assembly.
+long unseen_call(long number, long first, long second, long third, long fourth, long fifth);
+// Written pages of the memory that has this name: heap, global, private, shared or file.
+enum { NAMED_PAGES_SIZE = 256 * KIB };
+char *named_pages(const char *memory);
 // Makes one page a guard region, or skips the test.
 void install_guard(void *page);
 void remove_guard(void *page);

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "young.h"
+
 // Each size is exactly a size class of jemalloc, so that rounding up leaves no slack at the end.
 static const struct kind {
     const char *name;
@@ -37,6 +39,8 @@ void victims_create(size_t count) {
     CHECK(count <= MAX_VICTIMS);
     victim_count = count;
     freed = false;
+    young_prepare();
+    young_use_up_old_objects(kind->size);
     // Live neighbours: a victim cannot be held by a pointer to the next, and leaves a hole that
     // fits a probe exactly.
     allocate();
@@ -147,7 +151,7 @@ void victims_expect_held(void) {
 }
 
 void victims_expect_reused(void) {
-    sweep_now();
+    young_sweep_to_release();
     size_t reused = victims_reused();
     CHECKF(reused == victim_count, "only %zu of %zu freed objects came back; %zu bytes are pinned",
            reused, victim_count, (size_t)counter("bytes_pinned"));

@@ -27,7 +27,9 @@ endfunction()
 #   ARGS word...      further arguments, which the case reads with test_argument()
 #   MODES mode...     concurrent (default), strict, or strict with one tracking method: userfaultfd,
 #                     soft-dirty, rescan (skipped where the product cannot use it); or without the
-#                     product: baseline (jemalloc), plain (libc)
+#                     product: baseline (jemalloc), plain (libc); or concurrent, with young sweeps on
+#                     one kind of evidence: young-none, young-fork, young-soft-dirty,
+#                     young-userfaultfd (see guarantee/young.h)
 #   OPTIONS a=b,c=d   added to MINESWEEPER_OPTIONS
 #   PRELOAD a.so:b.so preloaded in place of the product
 #   ENV NAME=value... further environment
@@ -132,6 +134,16 @@ function(_minesweeper_mode_flags mode result)
   elseif(mode MATCHES "^(userfaultfd|soft-dirty|rescan)$")
     set(options mode=strict tracking=${mode})
     set(tracking --tracking=${mode})
+  elseif(mode MATCHES "^young-(none|fork|soft-dirty|userfaultfd)$")
+    set(method ${CMAKE_MATCH_1})
+    set(tracking --env=TEST_EVIDENCE=${method})
+    if(method MATCHES "none|fork")
+      set(method rescan)
+    else()
+      list(APPEND tracking --tracking=${method})
+    endif()
+    # A routine sweep might be whole, and do the work that is meant for a young one.
+    set(options mode=concurrent tracking=${method} min_quarantine=1024M)
   else()
     message(FATAL_ERROR "minesweeper_test_cases(${target}): unknown mode ${mode}")
   endif()

@@ -85,6 +85,8 @@ bool product_active(void);
 bool try_sweep(void);
 // The same, and fails the test unless the sweep succeeds.
 void sweep_now(void);
+// Those two sweeps are young in the young modes of register.cmake. This one never is.
+void sweep_whole(void);
 // A counter of the statistics. Fails the test without the product.
 uint64_t counter(const char *name);
 // Copies the text member `name` of a statistics file to `value`.

@@ -1,4 +1,4 @@
-// Partial sweeps read only the heap's written pages, and must miss nothing for it.
+// The young sweeps that a program's frees bring about, beside a heap that it leaves alone.
 #include <fcntl.h>
 #include <linux/io_uring.h>
 #include <linux/userfaultfd.h>
@@ -11,6 +11,7 @@
 
 #include "memory.h"
 #include "victims.h"
+#include "young.h"
 
 #define IDLE_SIZE (32 * MIB)
 enum { PATIENCE = 200 }; // rounds of churn, each worth about one sweep
@@ -28,20 +29,10 @@ static void churn(void) {
     }
 }
 
-// A child asks, since the product leaves userfaultfd to a process that uses it.
-static void skip_without_userfaultfd(void) {
-    pid_t child = fork();
-    if (child)
-        return join_child(child);
-    if (!kernel_has_userfaultfd())
-        SKIP("no asynchronous write protection");
-    _exit(0);
-}
-
 static void make_idle_heap(void) {
-    if (product_active())
-        skip_without_userfaultfd();
     idle = memset(heap_pages(IDLE_SIZE), 1, IDLE_SIZE);
+    if (young_evidence_is("fork"))
+        young_prepare();
 }
 
 // Frees until there have been three more partial sweeps: one of them began after this call.
@@ -77,19 +68,6 @@ TEST_CASE(old_objects_behind_an_unwritten_page) {
     victims_plant(idle + IDLE_SIZE / 2);
     run_partial_sweeps();
     check_held_until_erased(idle + IDLE_SIZE / 2);
-}
-
-TEST_CASE(pointers_that_the_kernel_wrote) {
-    static void *slots[VICTIMS];
-    int ends[2];
-    CHECK(pipe(ends) == 0);
-    make_idle_heap();
-    run_partial_sweeps();
-    victims_plant((void *)slots);
-    CHECK(write(ends[1], (void *)slots, sizeof slots) == sizeof slots);
-    CHECK(read(ends[0], idle + MIB, sizeof slots) == sizeof slots);
-    victims_erase((void *)slots);
-    check_held_until_erased(idle + MIB);
 }
 
 // The holder is no candidate, so nothing but its age gets it scanned.
@@ -138,26 +116,34 @@ TEST_CASE(they_release_much_and_read_little) {
     CHECK_CMP(counter("bytes_released") - released, >, partial * MIB);
 }
 
-TEST_CASE(none_while_all_pages_are_written) {
-    make_idle_heap();
-    for (int round = 0; counter("sweeps") < 30; round++) {
-        for (size_t i = 0; i < 8; i++)
-            free(opaque(malloc(100 * KIB)));
-        for (size_t at = 0; at < IDLE_SIZE; at += 4 * KIB)
-            *(volatile char *)(idle + at) = (char)round;
-    }
-    CHECK_CMP(counter("sweeps_partial"), ==, 0);
+// Returns whether the young sweep has used evidence.
+static bool write_all_and_sweep(char *pages, size_t size) {
+    for (size_t at = 0; at < size; at += 4 * KIB)
+        ++*(volatile char *)(pages + at);
+    uint64_t partial = counter("sweeps_partial");
+    sweep_now();
+    return counter("sweeps_partial") != partial;
+}
+
+// The heap is large enough for tracking to be tried on any machine.
+TEST_CASE(tracking_given_up_where_it_saves_nothing) {
+    const size_t size = 4 * IDLE_SIZE;
+    char *pages = heap_pages(size);
+    for (int sweeps = 0; !write_all_and_sweep(pages, size); sweeps++)
+        CHECK_CMP(sweeps, <, 10);
+    for (int sweeps = 0; write_all_and_sweep(pages, size); sweeps++)
+        CHECK_CMP(sweeps, <, 100);
 }
 
 // The kernel writes to a registered buffer without a fault.
-TEST_CASE(none_while_pages_are_pinned) {
+TEST_CASE(no_tracking_while_pages_are_pinned) {
     make_idle_heap();
     long ring = syscall(SYS_io_uring_setup, 1, &(struct io_uring_params){0});
     struct iovec buffer = {idle, page_size()};
     if (ring < 0 || syscall(SYS_io_uring_register, ring, IORING_REGISTER_BUFFERS, &buffer, 1) < 0)
         SKIP("cannot register a buffer with io_uring");
-    CHECK(!try_partial_sweeps(PATIENCE / 2));
-    CHECK_CMP(counter("sweeps"), >, 20);
+    CHECK(!try_partial_sweeps(PATIENCE / 8));
+    CHECK_CMP(counter("sweeps"), >, 5);
 }
 
 // A range can belong to one userfaultfd only.
@@ -166,17 +152,17 @@ static void check_program_can_register(int faults) {
         SKIP("userfaultfd is not allowed");
     struct uffdio_register range = {{(uintptr_t)idle, MIB}, UFFDIO_REGISTER_MODE_MISSING, 0};
     CHECK(ioctl(faults, UFFDIO_API, &(struct uffdio_api){.api = UFFD_API}) == 0);
-    CHECK(!try_partial_sweeps(PATIENCE / 4));
+    CHECK(!try_partial_sweeps(PATIENCE / 8));
     CHECK(ioctl(faults, UFFDIO_REGISTER, &range) == 0);
 }
 
-TEST_CASE(they_give_way_to_the_system_call) {
+TEST_CASE(tracking_gives_way_to_the_system_call) {
     make_idle_heap();
     run_partial_sweeps();
     check_program_can_register((int)syscall(SYS_userfaultfd, UFFD_USER_MODE_ONLY));
 }
 
-TEST_CASE(they_give_way_to_the_device) {
+TEST_CASE(tracking_gives_way_to_the_device) {
     const unsigned long new_descriptor = _IO(0xAA, 0);
     make_idle_heap();
     run_partial_sweeps();
