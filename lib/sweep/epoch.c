@@ -42,7 +42,7 @@ static struct {
 } account;
 
 static struct {
-    size_t sweeps, least_read, last_read;
+    size_t sweeps, least_read, last_read, heap_size;
     uint64_t last_faults;
     uint64_t marking_time, price; /* the second is what beginning this epoch has cost */
 } epoch;
@@ -113,12 +113,14 @@ static bool protect(void) {
     uint64_t start = sys_cpu_time();
     struct range segments[HEAP_MAX_SEGMENTS];
     struct sweep_request request = {.heap = segments, .heap_count = heap_list_segments(segments)};
+    size_t size = heap_size();
     bool is_protected = sweep_protect(&request, heap_scan_is_busy);
     begin_epoch();
     forecast_restart_young();
     forecast_update();
     epoch =
         (__typeof__(epoch)){.last_faults = usage_faults(false), .price = sys_cpu_time() - start};
+    epoch.heap_size = size;
     account.balance -= (int64_t)epoch.price;
     return is_protected;
 }
@@ -181,6 +183,10 @@ static void count_young_sweep(const struct epoch_outcome *outcome) {
 /* Starting afresh is due when a sweep costs more than the average has, the epoch's price included;
  * or before the last pass stops fitting. Times vary, so what is read must have grown too. */
 static bool is_worn_out(const struct epoch_outcome *outcome) {
+    /* The kernel calls all of a mapping soft-dirty once it has grown. */
+    if (evidence_in_use() == EVIDENCE_SOFT_DIRTY && heap_size() != epoch.heap_size &&
+        outcome->read > 4 * MIB)
+        return true;
     if (outcome->read < epoch.least_read + max_size(epoch.least_read / 2, 2 * MIB))
         return false;
     return outcome->time * epoch.sweeps > epoch.marking_time + epoch.price ||
