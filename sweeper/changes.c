@@ -2,7 +2,7 @@
 
 #include "platform/range_set.h"
 
-static _Atomic uint64_t count, move_count;
+static _Atomic uint64_t count, move_count, shared_count;
 static atomic_bool lost_evidence, advised[ADVICE_COUNT];
 
 /* Once a set has been full, it is taken to hold every address. */
@@ -37,7 +37,12 @@ uint64_t changes_move_count(void) {
 }
 
 void changes_note_shared(struct range pages, bool is_writable) {
+    atomic_fetch_add(&shared_count, 1);
     add(is_writable ? &writable : &read_only, pages);
+}
+
+uint64_t changes_shared_count(void) {
+    return atomic_load(&shared_count);
 }
 
 void changes_note_writable(struct range pages) {
@@ -50,11 +55,15 @@ void changes_note_discarding(struct range pages) {
         atomic_store(&lost_evidence, true);
 }
 
-/* An epoch may have begun since the first note. */
-void changes_note_unmapped(struct range pages) {
-    changes_note_discarding(pages);
+void changes_note_unmapped(struct range pages, uint64_t shared_count_before) {
+    changes_note_discarding(pages); /* an epoch may have begun since the first note */
+    if (!changes_was_shared(pages))
+        return;
     range_set_remove(&read_only.known, pages, true);
     range_set_remove(&writable.known, pages, true);
+    /* Another thread may have got these addresses for a shared mapping already. */
+    if (changes_shared_count() != shared_count_before)
+        add(&writable, pages);
 }
 
 bool changes_was_shared(struct range pages) {

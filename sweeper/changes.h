@@ -21,7 +21,10 @@ void changes_note_writable(struct range pages);
 /* Before the range's pages leave the page tables, which were the evidence of what the process has
  * written to shared memory; and after the range has been unmapped. */
 void changes_note_discarding(struct range pages);
-void changes_note_unmapped(struct range pages);
+
+/* After the call. The number is what the second function returned before it. */
+void changes_note_unmapped(struct range pages, uint64_t shared_count_before);
+uint64_t changes_shared_count(void);
 
 /* Whether there may have been a shared mapping there; and a writable one. */
 bool changes_was_shared(struct range pages);

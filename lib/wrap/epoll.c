@@ -7,14 +7,29 @@
 #include <sys/epoll.h>
 #include <sys/syscall.h>
 
-void wrap_epoll_conclude(long number, const long arguments[6], long result) {
-    if (number == SYS_epoll_ctl && result == 0 && (int)arguments[1] != EPOLL_CTL_DEL)
-        epoll_note(((const struct epoll_event *)arguments[3])->data.u64);
+/* The event is read first: once it can fire, another thread may free the object that holds it.
+ * Until the data is noted, sweeps find it on this stack. */
+long wrap_epoll_call(long (*call)(long number, const long arguments[6]), long number,
+                     const long arguments[6]) {
+    const struct epoll_event *event = (const struct epoll_event *)arguments[3];
+    int operation = (int)arguments[1];
+    if (number != SYS_epoll_ctl || !event ||
+        (operation != EPOLL_CTL_ADD && operation != EPOLL_CTL_MOD))
+        return call(number, arguments);
+    volatile uint64_t data = event->data.u64;
+    long result = call(number, arguments);
+    if (result == 0)
+        epoll_note(data);
+    data = 0;
+    return result;
+}
+
+static long call_epoll_ctl(long number, const long a[6]) {
+    (void)number;
+    return NEXT(epoll_ctl)((int)a[0], (int)a[1], (int)a[2], (struct epoll_event *)a[3]);
 }
 
 EXPORT int epoll_ctl(int poller, int operation, int file, struct epoll_event *event) {
-    int result = NEXT(epoll_ctl)(poller, operation, file, event);
-    wrap_epoll_conclude(SYS_epoll_ctl, (const long[6]){poller, operation, file, (long)event},
-                        result);
-    return result;
+    return (int)wrap_epoll_call(call_epoll_ctl, SYS_epoll_ctl,
+                                (const long[6]){poller, operation, file, (long)event});
 }

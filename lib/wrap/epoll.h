@@ -1,5 +1,6 @@
 /* Tells young sweeps of the data that the program gives to epoll. Signal handlers may call it. */
 #pragma once
 
-/* Call after making a system call; it ignores all but a successful epoll_ctl. */
-void wrap_epoll_conclude(long number, const long arguments[6], long result);
+/* Makes a system call through `call`, and notes the data if it is a successful epoll_ctl. */
+long wrap_epoll_call(long (*call)(long number, const long arguments[6]), long number,
+                     const long arguments[6]);

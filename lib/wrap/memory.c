@@ -44,7 +44,7 @@ static void announce_advice(struct range pages, long advice) {
         changes_note_advice(ADVISED_HUGE_PAGES);
 }
 
-void wrap_memory_announce(long number, const long arguments[6]) {
+uint64_t wrap_memory_announce(long number, const long arguments[6]) {
     struct range pages = pages_at(arguments[0], arguments[1]);
     bool protects = number == SYS_mprotect || number == SYS_pkey_mprotect;
     bool unmaps = number == SYS_munmap || number == SYS_mremap ||
@@ -65,6 +65,9 @@ void wrap_memory_announce(long number, const long arguments[6]) {
         announce_advice(pages, arguments[2]);
     if (number == SYS_shmdt)
         changes_note_discarding(pages_at(arguments[0], 1));
+    if (number == SYS_remap_file_pages)
+        changes_note_discarding(pages);
+    return changes_shared_count();
 }
 
 /* Whatever was excluded at these addresses is gone, even if we did not see it go. */
@@ -77,10 +80,12 @@ static void note_new_mapping(struct range pages, bool is_shared, bool is_writabl
 static void note_segment(long id, long address, long flags) {
     struct shmid_ds segment = {0};
     long size = SYS(shmctl, id, IPC_STAT, &segment) == 0 ? (long)segment.shm_segsz : 1;
+    if (flags & SHM_REMAP)
+        changes_note_discarding(pages_at(address, size));
     note_new_mapping(pages_at(address, size), true, !(flags & SHM_RDONLY));
 }
 
-void wrap_memory_conclude(long number, const long arguments[6], long result) {
+void wrap_memory_conclude(long number, const long arguments[6], long result, uint64_t ticket) {
     struct range pages = pages_at(arguments[0], arguments[1]);
     switch (result == -1 ? -1 : number) {
     case SYS_mmap:
@@ -97,7 +102,7 @@ void wrap_memory_conclude(long number, const long arguments[6], long result) {
         note_segment(arguments[0], result, arguments[2]);
         break;
     case SYS_munmap:
-        changes_note_unmapped(pages);
+        changes_note_unmapped(pages, ticket);
         alias_wait(pages);
         break;
     case SYS_madvise:
@@ -118,9 +123,9 @@ void wrap_memory_conclude(long number, const long arguments[6], long result) {
 /* The arguments after `call` are those of the system call. */
 #define RETURN_WRAPPED(name, call, ...)                                                            \
     const long arguments[6] = {__VA_ARGS__};                                                       \
-    wrap_memory_announce(SYS_##name, arguments);                                                   \
+    uint64_t ticket = wrap_memory_announce(SYS_##name, arguments);                                 \
     __auto_type result = NEXT(name) call;                                                          \
-    wrap_memory_conclude(SYS_##name, arguments, (long)result);                                     \
+    wrap_memory_conclude(SYS_##name, arguments, (long)result, ticket);                             \
     return result
 
 EXPORT int mprotect(void *address, size_t size, int protection) {

@@ -146,7 +146,9 @@ static long call_ioctl(long number, const long a[6]) {
 }
 
 /* Should strict mode's stop interrupt the call, its handler has to know which one it was. */
-static long call_noted(long number, const long a[6]) {
+static long pass_on(long number, const long a[6]) {
+    if (options.mode != MODE_STRICT)
+        return NEXT(syscall)(number, a[0], a[1], a[2], a[3], a[4], a[5]);
     struct interrupted_note last =
         interrupted_swap_note((struct interrupted_note){number, {a[0], a[1], a[2]}, 0});
     long result = NEXT(syscall)(number, a[0], a[1], a[2], a[3], a[4], a[5]);
@@ -155,12 +157,9 @@ static long call_noted(long number, const long a[6]) {
 }
 
 static long call_syscall(long number, const long a[6]) {
-    wrap_memory_announce(number, a);
-    long result = options.mode == MODE_STRICT
-                      ? call_noted(number, a)
-                      : NEXT(syscall)(number, a[0], a[1], a[2], a[3], a[4], a[5]);
-    wrap_memory_conclude(number, a, result);
-    wrap_epoll_conclude(number, a, result);
+    uint64_t ticket = wrap_memory_announce(number, a);
+    long result = wrap_epoll_call(pass_on, number, a);
+    wrap_memory_conclude(number, a, result, ticket);
     return result;
 }
 
