@@ -59,6 +59,11 @@ void last_pass_attend(void) {
     sys_wake(&stage, 1);
 }
 
+void last_pass_decline(void) {
+    if (advance(WANTED, DECLINED))
+        sys_wake(&stage, 1);
+}
+
 void last_pass_forget(void) {
     atomic_store(&stage, IDLE);
     patience = FIRST_PATIENCE;

@@ -15,7 +15,7 @@
 
 enum last_pass_answer {
     LAST_PASS_MADE,     /* though it may have raised a failure */
-    LAST_PASS_DECLINED, /* there is a second thread by now */
+    LAST_PASS_DECLINED, /* there is a second thread by now, or a vfork child waits */
     LAST_PASS_MISSED,   /* the program has gone quiet */
 };
 
@@ -25,6 +25,9 @@ enum last_pass_answer last_pass_request(enum pass_kind kind, struct pass_result 
 /* For the program's threads and signal handlers: makes the pass, if one is wanted. */
 bool last_pass_is_wanted(void);
 void last_pass_attend(void);
+
+/* For the child of a vfork that waits for the sweep, while its parent waits for it. */
+void last_pass_decline(void);
 
 /* For the child of a fork. */
 void last_pass_forget(void);

@@ -303,6 +303,8 @@ bool leader_sweep(enum purpose purpose, enum reclaim reclaim) {
             break;
         if ((int)(atomic_load(&begun) - number) < 0)
             request(WANTED);
+        if (last_pass_is_wanted() && in_vfork_child())
+            last_pass_decline();
         last_pass_attend();
         unsigned now = atomic_load(&state);
         if (!has_finished(number) && !workers_help(ticket, now & LED ? SECOND : MILLISECOND))
