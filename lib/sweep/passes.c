@@ -80,6 +80,10 @@ static void end_after_first_pass(struct passes *passes) {
     if (failure_is_raised())
         return;
     if (!epoch_allows_young_sweeps() || forecast_time(PASS_YOUNG) > LAST_PASS_FITS) {
+        /* Only a young pass corrects the forecast, which one slow moment may have raised. */
+        if (evidence_in_use() == EVIDENCE_FORK && passes->kind == PASS_WHOLE &&
+            epoch_allows_young_sweeps())
+            make(passes, (struct pass){.kind = PASS_YOUNG}, false);
         go_over_written_pages(passes);
         passes->not_exact = too_long;
     } else if (!make_last(passes, PASS_YOUNG)) {
