@@ -94,6 +94,7 @@ def test_sections_reach_only_their_programs():
         "mode = concurrent"
         in minesweeper("options", "-c", "my.conf", "-o", "mode=concurrent").stdout
     )
+    assert "mode = auto\n" in minesweeper("options").stdout
     assert "opted out" in minesweeper("run", "-c", "my.conf", "sh", "-c", ":").stderr
 
 

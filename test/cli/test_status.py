@@ -43,7 +43,10 @@ def test_counters_are_live_and_looking_starts_no_thread():
         assert (first["protected"], first["mode"], first["sweeps"]) == (True, "concurrent", 0)
         assert len(os.listdir(f"/proc/{process.pid}/task")) == 1
         tell(process, "sweep")
-        assert status(process)["sweeps"] == 1
+        second = status(process)
+        assert (first["sweeps_exact"], first["not_exact"], first["evidence"]) == (0, "", "none")
+        assert second["sweeps"] == 1
+        assert second["sweeps_exact"] == (second["not_exact"] == "")
         assert re.search(
             r"is protected\n.*\n(.*\n)* +sweeps +1\n", minesweeper("status", process.pid).stdout
         )

@@ -13,7 +13,9 @@ from harness import Runner
 BUILD = Path(os.environ.get("MINESWEEPER_BUILD", Path(__file__).parents[2] / "build"))
 LIBRARIES = ["minesweeper.so", "jemalloc.so"]
 PACES = {"default": "", "constant": ",threshold=1,max_threshold=1,min_quarantine=64K"}
-SETTINGS = [(mode, pace) for mode in ("concurrent", "strict") for pace in PACES]
+SETTINGS = [(mode, pace) for mode in ("auto", "strict") for pace in PACES]
+# The statistics call every mode that never stops the program concurrent.
+REPORTED_MODES = {"auto": "concurrent", "strict": "strict"}
 
 
 @contextlib.contextmanager
@@ -49,13 +51,13 @@ class Trial:
         """A program that frees little need not reach the default threshold."""
         records = self.runner.statistics(program)
         assert records, f"no process named {program} left statistics"
-        counters = ("sweeps", "sweeps_failed", "bytes_released", "pauses", "errors")
+        counters = ("sweeps", "sweeps_exact", "sweeps_failed", "bytes_released", "pauses", "errors")
         total = {name: sum(record[name] for record in records) for name in counters}
         failures = {record["last_failure"] for record in records} - {""}
         print(f"{program}: processes={len(records)} {total} {failures or ''}")
-        assert {record["mode"] for record in records} == {self.mode}
+        assert {record["mode"] for record in records} == {REPORTED_MODES[self.mode]}
         assert total["errors"] == 0
-        if self.mode == "concurrent":
+        if self.mode == "auto":
             assert total["pauses"] == 0
         if not (frees_little and self.pace == "default"):
             assert total["sweeps"] > 0, failures

@@ -30,7 +30,7 @@ static bool same(struct options a, struct options b) {
 
 Test(options, no_text_gives_the_defaults) {
     struct options defaults = parse(NULL);
-    cr_assert(defaults.mode == MODE_CONCURRENT && defaults.threshold == 15);
+    cr_assert(defaults.mode == MODE_AUTO && defaults.threshold == 15);
     cr_assert(defaults.on_error == ON_ERROR_REPORT && defaults.background && !defaults.stats[0]);
     cr_assert(same(parse(""), defaults));
     cr_assert(same(parse(" ,,\n, "), defaults));
@@ -98,7 +98,7 @@ Test(options, a_bad_setting_is_named_and_changes_nothing) {
         {"threshold=20,threshold=1001", "'1001' for option threshold"},
         {"large=17179869185G", "for option large"}, /* 1G, modulo 2^64 */
         {"helpers=18446744073709551617", "for option helpers"},
-        {"mode=stric", "one of concurrent, strict"},
+        {"mode=stric", "one of concurrent, strict, auto"},
         {"background=2", "0 or 1"},
         {"stats=", "a file name"},
     };
