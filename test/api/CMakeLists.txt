@@ -19,12 +19,13 @@ foreach(name bad_free extended large linked loading malloc model options pacing 
 endforeach()
 
 set(product ${PROJECT_BINARY_DIR}/lib/minesweeper.so)
-set(both concurrent strict)
+set(default_modes auto)
+set(modes auto concurrent strict)
 
 # Entry points.
 
-minesweeper_test_cases(api_malloc MODES plain concurrent MESSAGES 0)
-minesweeper_test_cases(api_extended MODES baseline concurrent MESSAGES 0)
+minesweeper_test_cases(api_malloc MODES plain auto MESSAGES 0)
+minesweeper_test_cases(api_extended MODES baseline auto MESSAGES 0)
 minesweeper_test_cases(api_thread_counters MESSAGES 0)
 minesweeper_test_cases(api_thread_counters VARIANT dangling OPTIONS dangling=1,log=/dev/null MESSAGES 0)
 # No sweep is due, so only the request can give memory back.
@@ -34,14 +35,14 @@ minesweeper_test_cases(api_quarantine EXCEPT free_sized libc_free MESSAGES 0 CON
 minesweeper_test_cases(api_quarantine CASES free_sized libc_free MESSAGES 0)
 
 set(faults freed_blocks_fault blocks_left_by_realloc_fault pages_return_while_pinned)
-minesweeper_test_cases(api_large CASES ${faults} MODES ${both} CONTROL)
+minesweeper_test_cases(api_large CASES ${faults} MODES ${modes} CONTROL)
 minesweeper_test_cases(api_large CASES writing_is_fatal SIGNAL SEGV)
 minesweeper_test_cases(api_large EXCEPT ${faults} writing_is_fatal MESSAGES 0)
 
 # An adaptive threshold would make the peak depend on how busy the machine is.
-minesweeper_test_cases(api_pacing MODES ${both} OPTIONS max_threshold=15 MESSAGES 0)
-minesweeper_test_cases(api_model ARGS 1 MODES ${both} CONTROL)
-minesweeper_test_cases(api_model ARGS 2 MODES ${both} OPTIONS ${MINESWEEPER_CONSTANT_SWEEPS})
+minesweeper_test_cases(api_pacing MODES ${modes} OPTIONS max_threshold=15 MESSAGES 0)
+minesweeper_test_cases(api_model ARGS 1 MODES auto strict CONTROL)
+minesweeper_test_cases(api_model ARGS 2 MODES ${modes} OPTIONS ${MINESWEEPER_CONSTANT_SWEEPS})
 
 # C++.
 
@@ -60,16 +61,16 @@ target_compile_definitions(api_new_host PRIVATE PLUGIN="$<TARGET_FILE:api_new_pl
 add_dependencies(api_new_host api_new_plugin)
 
 foreach(target api_new api_new_host)
-  minesweeper_test_cases(${target} MODES plain concurrent MESSAGES 0
+  minesweeper_test_cases(${target} MODES plain auto MESSAGES 0
     CASES every_form failure_without_a_handler handler_runs_until_removed handler_throws)
 endforeach()
 minesweeper_test_cases(api_new CASES delete_quarantines CONTROL)
 minesweeper_test_cases(api_new_host CASES delete_quarantines)
-minesweeper_test_cases(api_new_replaced MODES plain concurrent)
+minesweeper_test_cases(api_new_replaced MODES plain auto)
 
 # Loading.
 
-minesweeper_test_cases(api_loading EXCEPT protected unprotected MODES ${both} MESSAGES 0)
+minesweeper_test_cases(api_loading EXCEPT protected unprotected MODES ${modes} MESSAGES 0)
 minesweeper_test_cases(api_loading CASES protected MESSAGES 0 CONTROL)
 minesweeper_test_cases(api_loading CASES protected VARIANT alone PRELOAD ${product} MESSAGES 0)
 minesweeper_test_cases(api_loading CASES protected VARIANT jemalloc_first MESSAGES 0
@@ -113,9 +114,9 @@ include(options.cmake)
 
 # Statistics.
 
-minesweeper_test_cases(api_statistics EXCEPT workload written_by_exit_only MODES ${both})
+minesweeper_test_cases(api_statistics EXCEPT workload written_by_exit_only MODES ${modes})
 minesweeper_test_cases(api_statistics CASES written_by_exit_only OPTIONS stats=exit-%p.json)
-foreach(mode IN LISTS both)
+foreach(mode IN LISTS modes)
   add_test(NAME api/statistics/file/${mode} COMMAND ${CMAKE_COMMAND}
     -DPROGRAM=$<TARGET_FILE:api_statistics> -DPRELOAD=${MINESWEEPER_PRELOAD} -DMODE=${mode}
     -DFOLDER=${CMAKE_CURRENT_BINARY_DIR}/statistics-${mode}
@@ -127,7 +128,7 @@ endforeach()
 
 foreach(options marking=transitive backtraces=7 dangling=1,log=/dev/null check_writes=1)
   string(REGEX REPLACE "=.*" "" feature ${options})
-  minesweeper_test_cases(api_model ARGS 3 VARIANT ${feature} MODES ${both} OPTIONS ${options}
+  minesweeper_test_cases(api_model ARGS 3 VARIANT ${feature} MODES auto strict OPTIONS ${options}
     MESSAGES 0)
   minesweeper_test_cases(api_malloc VARIANT ${feature} OPTIONS ${options} MESSAGES 0)
 endforeach()

@@ -1,4 +1,4 @@
-# What real programs do to a preloaded allocator. Most cases run in both modes, and on the C
+# What real programs do to a preloaded allocator. Most cases run in every mode, and on the C
 # library's malloc to show that they are correct programs.
 
 enable_language(CXX)
@@ -29,8 +29,9 @@ get_filename_component(baseline_folder ${MINESWEEPER_BASELINE} DIRECTORY)
 target_link_libraries(compat_links_jemalloc PRIVATE -L${baseline_folder} -ljemalloc)
 set_target_properties(compat_links_jemalloc PROPERTIES BUILD_RPATH ${baseline_folder})
 
-set(both concurrent strict)
-set(all plain ${both})
+set(default_modes auto)
+set(modes auto concurrent strict)
+set(all plain ${modes})
 
 foreach(name descriptors fork limits privileges seccomp)
   minesweeper_test_cases(compat_${name} MODES ${all}
@@ -38,17 +39,17 @@ foreach(name descriptors fork limits privileges seccomp)
 endforeach()
 foreach(workers 1 2)
   minesweeper_test_cases(compat_limits CASES too_few_threads_for_the_helpers ARGS ${workers}
-    MODES ${both} OPTIONS helpers=2)
+    MODES concurrent strict OPTIONS helpers=2)
 endforeach()
 foreach(name heap_pages kernel_rings mappings plugins startup)
   minesweeper_test_cases(compat_${name} MODES ${all} MESSAGES 0)
 endforeach()
-minesweeper_test_cases(compat_links_jemalloc MODES ${both} MESSAGES 0 CONTROL)
+minesweeper_test_cases(compat_links_jemalloc MODES ${modes} MESSAGES 0 CONTROL)
 minesweeper_test_cases(compat_own_allocator MODES plain)
-minesweeper_test_cases(compat_own_allocator MODES ${both}
+minesweeper_test_cases(compat_own_allocator MODES ${modes}
   MESSAGES 1 STDERR "^minesweeper: .*not protected")
-minesweeper_test_cases(compat_lifetime MODES ${both} EXCEPT old_cpu without_vector_instructions)
-minesweeper_test_cases(compat_lifetime MODES ${both} CASES old_cpu)
+minesweeper_test_cases(compat_lifetime MODES ${modes} EXCEPT old_cpu without_vector_instructions)
+minesweeper_test_cases(compat_lifetime MODES ${modes} CASES old_cpu)
 
 set(main_exits main_exits_first main_exits_last)
 minesweeper_test_cases(compat_threads MODES ${all} CASES ${main_exits} STDERR "buffered until exit")
@@ -67,7 +68,8 @@ foreach(verdict fail kill)
   minesweeper_test_cases(compat_thread_filters ARGS ${verdict} MODES ${all} OPTIONS helpers=2)
 endforeach()
 
-minesweeper_test_cases(compat_scheduling EXCEPT after_exec OPTIONS helpers=2 MESSAGES 0)
+minesweeper_test_cases(compat_scheduling EXCEPT after_exec MODES concurrent OPTIONS helpers=2
+  MESSAGES 0)
 
 set(to_files file_at_size_limit fifo_without_a_reader fifo_that_is_full)
 minesweeper_test_cases(compat_output EXCEPT ${to_files} TIMEOUT 30)
@@ -90,7 +92,7 @@ endforeach()
 
 # Races are likeliest when a sweep is always running.
 function(with_constant_sweeps target)
-  minesweeper_test_cases(${target} CASES ${ARGN} VARIANT constant MODES ${both}
+  minesweeper_test_cases(${target} CASES ${ARGN} VARIANT constant MODES ${modes}
     OPTIONS ${MINESWEEPER_CONSTANT_SWEEPS})
 endfunction()
 

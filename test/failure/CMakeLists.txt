@@ -49,7 +49,13 @@ foreach(size small medium large)
     CASES ${soft_dirty_cases})
 endforeach()
 
+# A small program with one thread never tries to start another.
+minesweeper_test_cases(failure_fallback ARGS small ${variant} MODES auto MESSAGES 0
+  EXCEPT start_thread unseal any_protection ${userfaultfd_cases} ${soft_dirty_cases})
 minesweeper_test_cases(failure_fallback CASES unseal any_protection ARGS large MODES concurrent strict
   ${variant} OPTIONS ${patient} MESSAGES 0 CONTROL ALWAYS_HELPERS)
-minesweeper_test_cases(failure_exhaustive ARGS large MODES concurrent ${methods} ${variant}
-  OPTIONS ${patient} TIMEOUT 600 CONTROL ALWAYS_HELPERS)
+set(alone one_call_alone all_later_calls_alone one_call_with_a_leader)
+minesweeper_test_cases(failure_exhaustive ARGS large MODES auto concurrent ${methods} ${variant}
+  EXCEPT ${alone} OPTIONS ${patient} TIMEOUT 600 CONTROL ALWAYS_HELPERS)
+minesweeper_test_cases(failure_exhaustive ARGS large MODES auto ${variant} CASES ${alone}
+  TIMEOUT 600 CONTROL)

@@ -7,6 +7,7 @@ if(CMAKE_CROSSCOMPILING)
   set(MINESWEEPER_PRELOAD ${PROJECT_BINARY_DIR}/lib/minesweeper.so)
 endif()
 set(MINESWEEPER_CONSTANT_SWEEPS threshold=1,max_threshold=1,min_quarantine=64K)
+set(default_modes concurrent)
 
 # minesweeper_test_program(TARGET SOURCE...)
 # A program linked with the support library, which supplies main() unless the program has one.
@@ -30,6 +31,7 @@ endfunction()
 #                     product: baseline (jemalloc), plain (libc); or concurrent, with young sweeps on
 #                     one kind of evidence: young-none, young-fork, young-soft-dirty,
 #                     young-userfaultfd (see guarantee/young.h)
+#                     Also auto, the product's default. A folder may set `default_modes`.
 #   OPTIONS a=b,c=d   added to MINESWEEPER_OPTIONS
 #   PRELOAD a.so:b.so preloaded in place of the product
 #   ENV NAME=value... further environment
@@ -60,7 +62,7 @@ function(minesweeper_test_cases target)
   endif()
   list(REMOVE_ITEM arg_CASES "" ${arg_EXCEPT})
   if(NOT arg_MODES)
-    set(arg_MODES concurrent)
+    set(arg_MODES ${default_modes})
   endif()
   if(NOT arg_PRELOAD)
     set(arg_PRELOAD ${MINESWEEPER_PRELOAD})
@@ -129,7 +131,7 @@ function(_minesweeper_mode_flags mode result)
   elseif(mode STREQUAL "baseline")
     set(${result} --env=LD_PRELOAD=${MINESWEEPER_BASELINE} PARENT_SCOPE)
     return()
-  elseif(mode MATCHES "^(concurrent|strict)$")
+  elseif(mode MATCHES "^(auto|concurrent|strict)$")
     set(options mode=${mode})
   elseif(mode MATCHES "^(userfaultfd|soft-dirty|rescan)$")
     set(options mode=strict tracking=${mode})
