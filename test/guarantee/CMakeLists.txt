@@ -161,3 +161,5 @@ foreach(option kernel=portable kernel=avx2 kernel=avx512 helpers=0 helpers=3 bac
   minesweeper_test_cases(guarantee_moves ARGS small VARIANT ${option} MODES strict
     CASES between_heap_and_mapping OPTIONS ${patient},${option})
 endforeach()
+
+include(containers.cmake)
