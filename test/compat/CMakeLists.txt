@@ -117,3 +117,5 @@ endfunction()
 
 fails_on_jemalloc(compat_heap_pages no_access)
 fails_on_jemalloc(compat_descriptors none_is_left_open)
+
+include(auto_mode.cmake)

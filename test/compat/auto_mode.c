@@ -1,0 +1,302 @@
+// What a program can notice of sweeps that run, or end, on its only thread.
+#include "compat.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <ucontext.h>
+
+// A machine that stalls can make a sweep seem long, or the program seem quiet, but not every time.
+enum { ATTEMPTS = 5 };
+
+static void check_in_some_attempt(bool (*attempt)(void)) {
+    for (int made = 1; !attempt(); made++)
+        CHECK_PROTECTION(made < ATTEMPTS, "none of %d attempts went as it should", made);
+}
+
+static void dismiss_leader(void) {
+    CHECK(setuid(getuid()) == 0);
+}
+
+static bool sweeps_with_one_thread(void) {
+    dismiss_leader();
+    uint64_t sweeps = counter("sweeps"), exact = counter("sweeps_exact");
+    for (int i = 0; i < 8; i++) {
+        check_sweeps_continue();
+        sweep_now();
+        if (status_field("Threads") != 1)
+            return false;
+    }
+    CHECK_CMP(counter("sweeps_exact") - exact, ==, counter("sweeps") - sweeps);
+    return true;
+}
+
+TEST_CASE(small_program_keeps_one_thread) {
+    check_in_some_attempt(sweeps_with_one_thread);
+}
+
+static int locked_file;
+
+static void check_file_is_locked(void) {
+    struct flock lock = {.l_type = F_WRLCK};
+    CHECK(fcntl(locked_file, F_GETLK, &lock) == 0);
+    CHECK_CMP(lock.l_type, ==, F_WRLCK);
+}
+
+static uint64_t open_descriptors(void) {
+    uint64_t set = 0;
+    for (int fd = 0; fd < 64; fd++)
+        set |= (uint64_t)(fcntl(fd, F_GETFD) >= 0) << fd;
+    return set;
+}
+
+// Closing any descriptor of a file drops the process's locks on it, and a sweep is tempted to open
+// a mapped file that has holes.
+TEST_CASE(locks_and_descriptor_numbers_survive) {
+    char path[] = "locked-XXXXXX";
+    locked_file = mkstemp(path);
+    CHECK(locked_file >= 0 && ftruncate(locked_file, 2 * MIB) == 0);
+    CHECK(fcntl(locked_file, F_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0);
+    hidden_t freed = leave_dangling(map(NULL, 2 * MIB, READ_WRITE, MAP_SHARED, locked_file) + MIB);
+    close(STDIN_FILENO);
+    uint64_t before = open_descriptors();
+
+    check_in_some_attempt(sweeps_with_one_thread);
+    CHECK_CMP(open_descriptors(), ==, before);
+    in_child(check_file_is_locked);
+    check_still_dangling(freed);
+    CHECK(unlink(path) == 0);
+}
+
+// The program's thread cannot open anything, so a leader, with a table of its own, does it all.
+TEST_CASE(full_descriptor_table) {
+    static void *place;
+    hidden_t freed = leave_dangling(&place);
+    set_limit(RLIMIT_NOFILE, 64);
+    int first = dup(STDERR_FILENO);
+    while (dup(STDERR_FILENO) >= 0)
+        continue;
+    CHECK_CMP(errno, ==, EMFILE);
+
+    uint64_t exact = counter("sweeps_exact");
+    check_sweeps_continue();
+    check_still_dangling(freed);
+    CHECK_CMP(counter("sweeps_exact"), ==, exact);
+
+    for (int fd = first; fd < 64; fd++)
+        CHECK(close(fd) == 0);
+    CHECK_EVENTUALLY(try_sweep() && counter("sweeps_exact") > exact);
+}
+
+static atomic_bool stopping;
+
+static void *sweep_until_stopped(void *unused) {
+    while (!stopping)
+        sweep_now();
+    return unused;
+}
+
+static long own_faults(void) {
+    struct rusage usage;
+    CHECK(getrusage(RUSAGE_THREAD, &usage) == 0);
+    return usage.ru_minflt;
+}
+
+// While a sweep marks, free reads what it is given. The ballast makes that most of the time.
+TEST_CASE(huge_untouched_block_is_not_read) {
+    const size_t size = 512 * MIB;
+    void *ballast = allocate(32 * MIB);
+    pthread_t sweeper = start_thread(sweep_until_stopped, NULL);
+    for (int i = 0; i < 20; i++) {
+        char *block = malloc(size);
+        CHECK(block);
+        block[size / 2] = 1;
+        sleep_ms(2);
+        long before = own_faults();
+        free(block);
+        CHECK_CMP(own_faults() - before, <, size / page_size() / 16);
+    }
+    stopping = true;
+    join_thread(sweeper);
+    free(ballast);
+}
+
+// The cases below begin with a sweep that awaits its last pass. They run with min_quarantine=8M and
+// large=1G, so that freeing one block of this size makes a sweep due, and leaves its pages in use.
+static const size_t due_size = 10 * MIB;
+
+static uint64_t sweeps_before, exact_before;
+
+static void *sweep_once(void *unused) {
+    sweep_now();
+    return unused;
+}
+
+// The leader that a thread calls for outlives that thread.
+static void leave_sweep_waiting(void) {
+    void *block = allocate(due_size);
+    join_thread(start_thread(sweep_once, NULL));
+    CHECK_EVENTUALLY(status_field("Threads") == 1 + visit_workers(NULL));
+    sweeps_before = counter("sweeps");
+    exact_before = counter("sweeps_exact");
+    free(block);
+    sleep_ms(50);
+}
+
+static bool sweep_is_waiting(void) {
+    return counter("sweeps") == sweeps_before && status_field("Threads") > 1;
+}
+
+static bool sweep_ended_exactly(void) {
+    return counter("sweeps") == sweeps_before + 1 && counter("sweeps_exact") == exact_before + 1;
+}
+
+static bool hold_ends_the_sweep(void) {
+    leave_sweep_waiting();
+    bool was_waiting = sweep_is_waiting();
+    dismiss_leader();
+    CHECK_CMP(status_field("Threads"), ==, 1);
+    return was_waiting && sweep_ended_exactly();
+}
+
+TEST_CASE(waiting_sweep_meets_a_hold) {
+    check_in_some_attempt(hold_ends_the_sweep);
+    check_sweeps_continue();
+}
+
+static bool quiet_gives_memory_back(void) {
+    leave_sweep_waiting();
+    size_t resident = rss_bytes();
+    if (!sweep_is_waiting() || resident < due_size)
+        return false;
+    CHECK_EVENTUALLY(status_field("Threads") == 1);
+    CHECK_CMP(rss_bytes(), <, resident - due_size * 3 / 4);
+    CHECK_CMP(counter("sweeps"), ==, sweeps_before);
+    return true;
+}
+
+TEST_CASE(waiting_sweep_meets_a_quiet_program) {
+    static void *place;
+    hidden_t freed = leave_dangling(&place);
+    check_in_some_attempt(quiet_gives_memory_back);
+    check_sweeps_continue();
+    check_still_dangling(freed);
+}
+
+static void *sweep_beside_main(void *was_waiting) {
+    *(bool *)was_waiting = sweep_is_waiting();
+    check_sweeps_continue();
+    if (*(bool *)was_waiting)
+        CHECK_CMP(counter("sweeps_exact"), ==, exact_before);
+    return NULL;
+}
+
+static bool second_thread_makes_it_inexact(void) {
+    bool was_waiting;
+    leave_sweep_waiting();
+    join_thread(start_thread(sweep_beside_main, &was_waiting));
+    return was_waiting;
+}
+
+TEST_CASE(waiting_sweep_meets_a_second_thread) {
+    check_in_some_attempt(second_thread_makes_it_inexact);
+    CHECK_EVENTUALLY(try_sweep() && counter("sweeps_exact") > exact_before);
+}
+
+NOINLINE static void in_vfork_child(void (*action)(void)) {
+    pid_t child = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork): the subject
+    if (child == 0) {
+        action(); // NOLINT(clang-analyzer-unix.Vfork): shells do as much
+        _exit(0);
+    }
+    join_child(child);
+}
+
+static void free_a_little(void) {
+    churn(MIB);
+}
+
+// The child cannot see its parent's registers, so the last pass must wait for the parent.
+static bool parent_ends_the_sweep(void) {
+    leave_sweep_waiting();
+    if (!sweep_is_waiting())
+        return false;
+    in_vfork_child(free_a_little);
+    CHECK_CMP(counter("sweeps_exact"), ==, exact_before);
+    dismiss_leader();
+    return sweep_ended_exactly();
+}
+
+TEST_CASE(waiting_sweep_meets_a_vfork_child_that_frees) {
+    check_in_some_attempt(parent_ends_the_sweep);
+}
+
+static bool child_has_swept;
+
+static void sweep_in_child(void) {
+    child_has_swept = try_sweep();
+}
+
+// As malloc does near a memory limit. The parent cannot come by until the child is done.
+static bool child_gets_an_inexact_sweep(void) {
+    leave_sweep_waiting();
+    if (!sweep_is_waiting())
+        return false;
+    in_vfork_child(sweep_in_child);
+    CHECK_CMP(counter("sweeps_exact"), ==, exact_before);
+    return child_has_swept;
+}
+
+TEST_CASE(waiting_sweep_meets_a_vfork_child_that_waits) {
+    check_in_some_attempt(child_gets_an_inexact_sweep);
+}
+
+static void on_tiny_stack(void (*action)(void)) {
+    static ucontext_t caller, coroutine;
+    size_t page = page_size(), size = TINY_STACK_KIB * KIB;
+    char *area = map(NULL, page + size, READ_WRITE, ANONYMOUS, -1);
+    CHECK(mprotect(area, page, PROT_NONE) == 0 && getcontext(&coroutine) == 0);
+    coroutine.uc_stack = (stack_t){.ss_sp = area + page, .ss_size = size};
+    coroutine.uc_link = &caller;
+    makecontext(&coroutine, action, 0);
+    CHECK(swapcontext(&caller, &coroutine) == 0);
+}
+
+static void free_until_swept(void) {
+    for (uint64_t before = counter("sweeps"); counter("sweeps") == before;)
+        churn(64 * KIB);
+}
+
+static bool last_pass_fits_the_stack(void) {
+    leave_sweep_waiting();
+    bool was_waiting = sweep_is_waiting();
+    on_tiny_stack(free_until_swept);
+    return was_waiting && sweep_ended_exactly();
+}
+
+TEST_CASE(waiting_sweep_meets_a_tiny_stack) {
+    check_in_some_attempt(last_pass_fits_the_stack);
+}
+
+static bool whole_sweep_fits_the_stack(void) {
+    dismiss_leader();
+    on_tiny_stack(free_until_swept);
+    return status_field("Threads") == 1;
+}
+
+TEST_CASE(sweep_from_a_tiny_stack) {
+    check_in_some_attempt(whole_sweep_fits_the_stack);
+}
+
+static void free_large_blocks(void) {
+    for (uint64_t end = counter("sweeps") + 20; counter("sweeps") < end;)
+        free(allocate(MIB));
+}
+
+TEST_CASE(marking_free_from_a_tiny_stack) {
+    pthread_t sweeper = start_thread(sweep_until_stopped, NULL);
+    on_tiny_stack(free_large_blocks);
+    stopping = true;
+    join_thread(sweeper);
+    CHECK_CMP(counter("bytes_released"), >, MIB);
+}

@@ -1,0 +1,20 @@
+# Sweeps on the program's own thread.
+
+minesweeper_workload_program(compat_auto_mode auto_mode.c)
+get_target_property(tiny_stack compat_threads COMPILE_DEFINITIONS)
+target_compile_definitions(compat_auto_mode PRIVATE ${tiny_stack})
+
+# Under an emulator no pass is short enough for that.
+if(CMAKE_CROSSCOMPILING)
+  return()
+endif()
+
+set(waiting a_hold a_quiet_program a_second_thread a_tiny_stack a_vfork_child_that_frees
+  a_vfork_child_that_waits)
+list(TRANSFORM waiting PREPEND waiting_sweep_meets_)
+minesweeper_test_cases(compat_auto_mode MODES auto MESSAGES 0 CASES ${waiting}
+  OPTIONS min_quarantine=8M,large=1G)
+minesweeper_test_cases(compat_auto_mode MODES auto MESSAGES 0 CASES small_program_keeps_one_thread
+  CONTROL_OPTIONS mode=concurrent)
+minesweeper_test_cases(compat_auto_mode MODES auto MESSAGES 0
+  EXCEPT ${waiting} small_program_keeps_one_thread)
