@@ -10,3 +10,8 @@ minesweeper_test_cases(stress_soak CASES rounds ARGS 4 2 VARIANT frequent MODES 
   OPTIONS threshold=5,max_threshold=5,min_quarantine=512K)
 minesweeper_test_cases(stress_scale CASES replace ARGS 32 64 128 MODES auto concurrent strict
   MESSAGES 0)
+
+# Only the script `misses` runs this.
+enable_language(CXX)
+minesweeper_test_program(stress_misses misses.cpp)
+target_link_libraries(stress_misses PRIVATE guarantee_rounds)
