@@ -48,6 +48,8 @@ class Comparison:
         self.workloads = list(dict.fromkeys(run.workload for run in runs))
         ran = {run.config for run in runs}
         self.configs = [c.name for c in results.configs if c.name in ran and c.name != c.reference]
+        # In results from before there was `auto`, the default mode is `concurrent`.
+        self.headline = "auto" if "auto" in self.configs else "concurrent"
         self.profiles = {p.workload: p for p in results.profiles if p.suite == suite}
         self.heavy = [
             name

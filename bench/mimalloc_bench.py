@@ -96,8 +96,9 @@ def judge(program: Path, config: Config) -> Verdict:
 
 def external_file(configs: Sequence[Config]) -> str:
     """The text for `bench.sh --external=FILE`, which can express nothing but a preload."""
+    defaults = ("auto", "concurrent")  # The second has no options only in older results.
     return "".join(
-        f"{'minesweeper' if config.name == 'concurrent' else config.name} {config.preload}\n"
+        f"{'minesweeper' if config.name in defaults else config.name} {config.preload}\n"
         for config in configs
         if not (config.options or config.malloc_conf or config.one_cpu or config.name == "control")
     )

@@ -15,25 +15,26 @@ from bench.project import Build
 from bench.results import Config
 from bench.workload import Command, Workload
 
-_QUICK_CONFIGS = ["control", "concurrent"]
+_QUICK_CONFIGS = ["control", "auto"]
 _DEFAULT_CONFIGS = {
-    "command": ["control", "concurrent", "strict"],
-    "real": ["control", "tuned", "concurrent", "strict", "one-cpu"],
-    "servers": ["control", "concurrent", "strict"],
-    "production": ["control", "concurrent"],
-    "production-filtered": ["control", "concurrent"],
-    "stress": ["control", "concurrent"],
-    "security": ["concurrent"],
+    "command": ["control", "auto", "strict"],
+    "real": ["control", "tuned", "auto", "concurrent", "strict", "one-cpu"],
+    "servers": ["control", "auto", "strict"],
+    "production": ["control", "auto"],
+    "production-filtered": ["control", "auto"],
+    "stress": ["control", "auto"],
+    "security": ["auto"],
     "studies": [
         "control",
+        "auto",
         "concurrent",
         "strict",
         *configs.THRESHOLD_STUDY,
         *configs.SWITCH_STUDY,
         *(name for name in configs.FEATURES if name != "dangling"),
     ],
-    "micro": ["tuned", "concurrent", "no-partial"],
-    "shapes": ["control", "concurrent"],
+    "micro": ["tuned", "auto", "no-partial"],
+    "shapes": ["control", "auto"],
 }
 
 

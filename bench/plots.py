@@ -14,15 +14,16 @@ from bench.estimate import Estimate
 from bench.production import suite as production
 from bench.report import SUITE_TITLES
 
-_FIXED_COLOURS = {"baseline": "black", "control": "darkgrey", "concurrent": "C0", "strict": "C1"}
+_FIXED_COLOURS = {"baseline": "black", "control": "darkgrey", "strict": "C1"}
 _OTHER_COLOURS = [f"C{index}" for index in (2, 3, 4, 5, 6, 8, 9)] + ["navy", "gold", "teal"]
 _MEAN = "geometric mean"
 
 
 def _colour(suite: Comparison, config: str) -> str:
-    if config in _FIXED_COLOURS:
-        return _FIXED_COLOURS[config]
-    others = [name for name in suite.configs if name not in _FIXED_COLOURS]
+    fixed = {**_FIXED_COLOURS, suite.headline: "C0"}
+    if config in fixed:
+        return fixed[config]
+    others = [name for name in suite.configs if name not in fixed]
     return _OTHER_COLOURS[others.index(config) % len(_OTHER_COLOURS)]
 
 
@@ -95,7 +96,7 @@ def _trade_off(suite: Comparison) -> Figure:
     axes = figure.add_subplot(xlabel="Mean RSS / baseline", ylabel="Time / baseline")
     axes.set_title("Sweep threshold: time against memory")
     labels = {name: f"{percent}%" for name, percent in THRESHOLD_STUDY.items()}
-    for config, label in {**labels, "concurrent": "default"}.items():
+    for config, label in {**labels, suite.headline: "default"}.items():
         if config not in suite.configs:
             continue
         memory, time = (suite.mean(suite.workloads, config, m) for m in ("Mean RSS", "Time"))

@@ -43,8 +43,9 @@ def _means(suite: Comparison, workloads: Sequence[str]) -> str:
         rows.append([*_mean_row(suite, config, done, config), count])
         if failed:
             rows[-1][-1] = f"{count}; **FAILED: {', '.join(failed)}**"
-        if done and done != list(workloads) and config != "concurrent" in suite.configs:
-            rows.append([*_mean_row(suite, "(concurrent, same set)", done, "concurrent"), count])
+        if done and done != list(workloads) and config != suite.headline in suite.configs:
+            label = f"({suite.headline}, same set)"
+            rows.append([*_mean_row(suite, label, done, suite.headline), count])
     return table(["Configuration", *COSTS, "Slowest", "Workloads"], rows)
 
 

@@ -14,7 +14,9 @@ from bench.errors import UsageError, guarded
 from bench.project import ROOT, Build
 from bench.spec import tables
 
-CONFIGS = ("baseline", "concurrent", "strict")
+CONFIGS = ("baseline", "auto", "strict")
+# Older results have `concurrent` in place of `auto`.
+REPORTED = ("baseline", "auto", "concurrent", "strict")
 SOURCES = ROOT / "spec-configs"
 
 
@@ -77,7 +79,7 @@ def _measure(options: argparse.Namespace) -> None:
     for path in (ROOT, build.folder, options.out.resolve()):
         if not re.fullmatch(r"[\w./+-]+", str(path)):
             raise UsageError(f"SPEC hands paths to the shell unquoted, so {path} cannot be used")
-    if any((options.out / config).exists() for config in CONFIGS):
+    if any((options.out / config).exists() for config in REPORTED):
         raise UsageError(f"{options.out} already holds results; choose another --out")
     build.install(["gcc", "g++", "gfortran"])
     build.make(["minesweeper", "baseline"])
@@ -95,8 +97,8 @@ def _measure(options: argparse.Namespace) -> None:
 def _parse(words: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="spec-configs/run",
-        description="Runs SPEC CPU2006 or CPU2017 on stock jemalloc and on MineSweeper's two "
-        "modes, and prints the overheads in time and memory. See docs/spec.md.",
+        description="Runs SPEC CPU2006 or CPU2017 on stock jemalloc and on MineSweeper's default "
+        "and strict modes, and prints the overheads in time and memory. See docs/spec.md.",
     )
     add = parser.add_argument
     add("installation", type=Path, nargs="?", help="the folder that holds SPEC's shrc")
@@ -120,7 +122,7 @@ def main(words: Sequence[str]) -> int:
     options = _parse(words)
     if not options.report:
         _measure(options)
-    folders = [folder for name in CONFIGS if (folder := options.out / name).is_dir()]
+    folders = [folder for name in REPORTED if (folder := options.out / name).is_dir()]
     text, complete = tables.render({folder.name: tables.read_folder(folder) for folder in folders})
     print(text, end="")
     (options.out / "report.md").write_text(text)

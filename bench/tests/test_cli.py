@@ -22,12 +22,12 @@ def test_a_users_command_is_measured_reported_and_rendered_again(build, bench, t
     assert done.returncode == 0, done.stderr
     suite = Comparison(results.load(out / "results.json"), "command")
     sweeps = {c: suite.samples("perl", c)[0].counters.get("sweeps") for c in suite.configs}
-    assert sweeps.pop("concurrent") > sweeps.pop("lazy")
+    assert sweeps.pop("auto") > sweeps.pop("lazy")
     assert sweeps == {"control": None, "other": None}
     assert suite.heavy == ["perl"]
     assert f"minesweeper {build.minesweeper()}\n" in (out / "mimalloc-bench.external").read_text()
     for plot in ("command-overhead.svg", "command-rss.svg"):
-        assert "concurrent" in "".join(ElementTree.parse(out / plot).getroot().itertext())
+        assert "auto" in "".join(ElementTree.parse(out / plot).getroot().itertext())
     report = (out / "report.md").read_text()
     (out / "report.md").unlink()
     assert bench("--report", out / "results.json").stdout == done.stdout

@@ -33,11 +33,14 @@ def test_each_configuration_preloads_its_allocator(build, script, tmp_path, tool
     assert cells(done.stdout, "401.first") == ["100.0", "1.100", "1.250"]
     assert "400.unselected" not in done.stdout
     assert (spec / "baseline.out").read_text().split()[:2] == ["input", build.baseline]
-    for mode in ("concurrent", "strict"):
+    for mode in ("auto", "strict"):
         expected = ["input", build.minesweeper(), f"mode={mode}"]
         assert (spec / f"{mode}.out").read_text().split() == expected
     assert script("spec-configs/run", "--report").stdout == done.stdout
     assert "already holds results" in script("spec-configs/run", spec).stderr
+    (tmp_path / "out/auto").rename(tmp_path / "out/concurrent")
+    older = script("spec-configs/run", "--report").stdout
+    assert cells(older, "Benchmark") == ["baseline seconds", "concurrent", "strict"]
 
 
 def test_a_failed_benchmark_is_named_and_flags_the_mean(build, script, tmp_path):
