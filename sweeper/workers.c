@@ -269,6 +269,14 @@ bool workers_include(int thread_id) {
     return false;
 }
 
+/* The id of a thread that has ended may have passed to another process. */
+bool workers_own_id(int thread_id) {
+    if (!workers_include(thread_id))
+        return false;
+    long process = SYS(getpid);
+    return SYS(tgkill, process, thread_id, 0) != -ESRCH;
+}
+
 bool workers_program_has_one_thread(void) {
     long ours = 0;
     for (unsigned i = 0; i <= helper_count; i++)

@@ -46,6 +46,10 @@ struct worker *workers_leader(void);
 size_t workers_take_scanned(void);
 bool workers_include(int thread_id);
 
+/* For anyone: whether a signal for this id would reach one of our threads, even one that is ending.
+ */
+bool workers_own_id(int thread_id);
+
 /* For the leader: calls task(worker, i) for each i below count, and returns when all are done. What
  * the leader wrote before is visible to the tasks, and what they wrote is visible after. */
 typedef void task_fn(struct worker *worker, size_t index);

@@ -10,6 +10,7 @@
 #include "lib/wrap/exec.h"
 #include "lib/wrap/memory.h"
 #include "lib/wrap/next.h"
+#include "lib/wrap/signal.h"
 #include "platform/sandbox.h"
 #include "platform/sys.h"
 #include "sweeper/interrupted.h"
@@ -157,6 +158,8 @@ static long pass_on(long number, const long a[6]) {
 }
 
 static long call_syscall(long number, const long a[6]) {
+    if (wrap_signal_refuses(number, a))
+        return -1;
     uint64_t ticket = wrap_memory_announce(number, a);
     long result = wrap_epoll_call(pass_on, number, a);
     wrap_memory_conclude(number, a, result, ticket);

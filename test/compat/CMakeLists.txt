@@ -4,7 +4,8 @@
 enable_language(CXX)
 
 foreach(name descriptors errno_kept fork heap_pages kernel_rings lifetime limits links_jemalloc
-    mappings output plugins privileges scheduling seccomp signals startup thread_filters threads)
+    mappings output plugins privileges scheduling seccomp signals startup strays
+    thread_filters threads)
   minesweeper_workload_program(compat_${name} ${name}.c)
 endforeach()
 minesweeper_workload_program(compat_own_allocator own_allocator.c own_allocator_new.cpp)
@@ -68,6 +69,7 @@ foreach(verdict fail kill)
   minesweeper_test_cases(compat_thread_filters ARGS ${verdict} MODES ${all} OPTIONS helpers=2)
 endforeach()
 
+minesweeper_test_cases(compat_strays MODES concurrent strict OPTIONS helpers=2)
 minesweeper_test_cases(compat_scheduling EXCEPT after_exec MODES concurrent OPTIONS helpers=2
   MESSAGES 0)
 
