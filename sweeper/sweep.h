@@ -61,7 +61,7 @@ enum tracking sweep_track(enum tracking wanted);
  * tracking has had to stop. It uses only the request's heap. */
 bool sweep_protect(const struct sweep_request *request, bool (*is_busy)(struct range chunk));
 
-/* For the parent of a fork. */
+/* Before a fork, since a running pass must not copy the pages that will be shared. */
 void sweep_note_fork(void);
 
 /* For the child of a fork. */

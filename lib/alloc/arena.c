@@ -8,6 +8,7 @@
 #define WORTH_SPARING (16 * MIB)
 
 _Thread_local bool arena_is_inherited;
+_Thread_local int arena_block_flags;
 
 void arena_note_fork(void) {
     arena_is_inherited = heap_size() >= WORTH_SPARING;
@@ -15,8 +16,9 @@ void arena_note_fork(void) {
 
 void arena_leave_inherited(void) {
     arena_is_inherited = false;
-    unsigned arena;
+    unsigned arena, inherited;
     size_t size = sizeof arena;
-    if (ms_je_mallctl("arenas.create", &arena, &size, NULL, 0) == 0)
-        ms_je_mallctl("thread.arena", NULL, NULL, &arena, size);
+    if (ms_je_mallctl("arenas.create", &arena, &size, NULL, 0) == 0 &&
+        ms_je_mallctl("thread.arena", &inherited, &size, &arena, size) == 0 && !arena_block_flags)
+        arena_block_flags = MALLOCX_ARENA(inherited);
 }

@@ -47,8 +47,8 @@ static void enter_block(size_t offset, size_t pages_entered, size_t size) {
 void *large_allocate(size_t size, size_t alignment, bool zero) {
     size = large_round_up(size, alignment);
     alignment = alignment_for(size, alignment);
-    arena_choose();
-    void *block = size ? ms_je_mallocx(size, jemalloc_flags(alignment, zero)) : NULL;
+    void *block =
+        size ? ms_je_mallocx(size, jemalloc_flags(alignment, zero) | arena_block_flags) : NULL;
     if (!block)
         return NULL;
     ages_note_block(heap_offset(block) / PAGE);

@@ -50,12 +50,12 @@ static void unlock_inner(void) {
 
 static void lock_outer(void) {
     side_stack_close();
+    sweep_note_fork();
     lock_acquire(&recycling_lock);
     tags_lock_all();
 }
 
 static void unlock_outer(void) {
-    sweep_note_fork();
     tags_unlock_all();
     lock_release(&recycling_lock);
     side_stack_open();

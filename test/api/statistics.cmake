@@ -52,7 +52,7 @@ else()
   expect(NUMBER 0 ${pauses})
 endif()
 
-expect(NUMBER "[0-9]+" sweeps_young stall_max_ns)
+expect(NUMBER "[0-9]+" sweeps_young epochs stall_max_ns)
 expect(STRING "none|soft-dirty|userfaultfd" evidence)
 expect(STRING ".*" evidence_limit)
 string(JSON sweeps GET "${json}" sweeps)

@@ -86,6 +86,6 @@ endforeach()
 set(in_a_worker worker_beside_a_heap worker_beside_a_mapping)
 set(any_evidence ${in_a_worker} huge_pages_stay_whole)
 minesweeper_test_cases(guarantee_costs CASES ${in_a_worker} MODES young-none MESSAGES 0
-  OPTIONS helpers=0,min_quarantine=2M,mode=auto,tracking=auto)
+  OPTIONS helpers=0,min_quarantine=2M,mode=auto)
 minesweeper_test_cases(guarantee_costs CASES huge_pages_stay_whole MODES young-userfaultfd ${once})
 minesweeper_test_cases(guarantee_costs EXCEPT ${any_evidence} MODES young-none ${once})
