@@ -57,6 +57,10 @@ uint64_t sys_cpu_time(void) {
     return read_clock(CLOCK_THREAD_CPUTIME_ID);
 }
 
+uint64_t sys_process_time(void) {
+    return read_clock(CLOCK_PROCESS_CPUTIME_ID);
+}
+
 bool sys_wait(atomic_uint *word, unsigned value, uint64_t timeout) {
     struct timespec time = {(time_t)(timeout / SECOND), (long)(timeout % SECOND)};
     long result = SYS(futex, word, FUTEX_WAIT_PRIVATE, value, timeout == FOREVER ? NULL : &time);

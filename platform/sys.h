@@ -47,6 +47,7 @@ uint64_t sys_now(void);
 
 /* Nanoseconds for which the calling thread has run; 0 likewise. */
 uint64_t sys_cpu_time(void);
+uint64_t sys_process_time(void); /* the CPU time of all threads */
 
 /* Sleeps while *word is `value`, for at most `timeout` nanoseconds. May return early for no reason.
  * Returns false once the time is up, or if waiting is not possible. */

@@ -16,7 +16,7 @@
  * many entries, or a few for each descriptor if that is more. */
 #define SHORT_LOG ((size_t)1024)
 #define ENTRIES_PER_DESCRIPTOR 4
-#define DESCRIPTOR_COST (2 * MICROSECOND)
+#define DESCRIPTOR_COST (5 * MICROSECOND)
 
 static struct list answer;
 static bool answer_is_incomplete;

@@ -59,7 +59,13 @@ bool protection_renew(struct plan *plan, bool (*is_busy)(struct range chunk)) {
         obstacle = "soft-dirty bits are in other use";
     pagemap_close(&plan->pagemap);
     changes_note_mappings();
-    obstacle = obstacle ? obstacle : tracking_find_bypass();
+    if (obstacle)
+        evidence_stop_tracking(obstacle);
+    return !obstacle;
+}
+
+bool protection_confirm(void) {
+    const char *obstacle = tracking_find_bypass();
     if (obstacle)
         evidence_stop_tracking(obstacle);
     return !obstacle;

@@ -58,7 +58,8 @@ enum tracking sweep_track(enum tracking wanted);
 
 /* Between sweeps, once evidence_start_tracking has succeeded: forgets which pages were written,
  * except in those chunks of the heap that `is_busy` expects to be written again. Returns false if
- * tracking has had to stop. It uses only the request's heap. */
+ * tracking has had to stop; protection_confirm must follow otherwise. It uses only the request's
+ * heap. */
 bool sweep_protect(const struct sweep_request *request, bool (*is_busy)(struct range chunk));
 
 /* Before a fork, since a running pass must not copy the pages that will be shared. */

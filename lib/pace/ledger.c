@@ -6,12 +6,19 @@ static struct {
     /* Threads report what they free late, so a sweep can release more than has been added. */
     ptrdiff_t total;
     struct load young_held, whole_held;
-    uint64_t since;
+    struct load whole_found; /* whole_held, as the whole sweep left it */
+    uint64_t since, since_cpu;
 } ledger;
+
+static void restart_clocks(void) {
+    ledger.since = sys_now();
+    ledger.since_cpu = sys_process_time();
+}
 
 void ledger_add(size_t weight) {
     ledger.total += (ptrdiff_t)weight;
-    ledger.since = ledger.since ? ledger.since : sys_now();
+    if (!ledger.since)
+        restart_clocks();
 }
 
 void ledger_remove(size_t weight) {
@@ -35,11 +42,17 @@ void ledger_note_young_sweep(struct load held) {
 void ledger_note_whole_sweep(struct load held, size_t late) {
     ledger.total = (ptrdiff_t)held.weight - (ptrdiff_t)late;
     ledger.young_held = (struct load){0, 0};
-    ledger.whole_held = held;
-    ledger.since = sys_now();
+    ledger.whole_held = ledger.whole_found = held;
+    restart_clocks();
 }
 
+/* Pinned young objects are likely to be those that the last whole sweep found pinned, up to as
+ * many.
+ */
 void ledger_note_epoch(void) {
+    ledger.whole_held = (struct load){
+        min_size(ledger.whole_held.bytes + ledger.young_held.bytes, ledger.whole_found.bytes),
+        min_size(ledger.whole_held.weight + ledger.young_held.weight, ledger.whole_found.weight)};
     ledger.young_held = (struct load){0, 0};
 }
 
@@ -49,6 +62,10 @@ size_t ledger_backlog(void) {
 
 uint64_t ledger_age(void) {
     return ledger.since ? sys_now() - ledger.since : 0;
+}
+
+uint64_t ledger_cpu_age(void) {
+    return ledger.since ? excess(sys_process_time(), ledger.since_cpu) : 0;
 }
 
 size_t ledger_young_held(void) {

@@ -25,9 +25,10 @@ void ledger_note_whole_sweep(struct load held, size_t late);
 void ledger_note_epoch(void);
 
 /* The weight of the old objects that a whole sweep can be expected to release, and the nanoseconds
- * since the last one. */
+ * since the last one: by the clock, and of the process's CPU time. */
 size_t ledger_backlog(void);
 uint64_t ledger_age(void);
+uint64_t ledger_cpu_age(void);
 
 /* The weight of the young objects that the last sweep left. */
 size_t ledger_young_held(void);

@@ -28,7 +28,7 @@ static atomic_size_t growth;
 static atomic_size_t slack;
 
 static struct trigger_input input = {.headroom = SIZE_MAX};
-static uint64_t sweep_began, previous_began;
+static struct moment { uint64_t time, cpu_time; } sweep_began, previous_began;
 static _Atomic uint64_t headroom_read;
 
 static void set_triggers(void) {
@@ -88,8 +88,11 @@ bool pacer_count_growth(size_t size) {
 }
 
 size_t pacer_begin_sweep(void) {
-    uint64_t now = sys_now();
-    input.interval = sweep_began ? now - sweep_began : 0;
+    struct moment now = {sys_now(), sys_process_time()};
+    /* One of many processes that share the CPUs would otherwise take its sweeps for cheap. */
+    input.interval = sweep_began.time ? min_size(now.time - sweep_began.time,
+                                                 now.cpu_time - sweep_began.cpu_time)
+                                      : 0;
     previous_began = sweep_began;
     sweep_began = now;
     input.freed = atomic_exchange(&kept.unswept, 0);
@@ -112,6 +115,10 @@ size_t pacer_footprint(void) {
     return input.footprint;
 }
 
+uint64_t pacer_purge_window(void) {
+    return triggers_purge_window(input.footprint + input.not_owned);
+}
+
 void pacer_read_limits(void) {
     update_headroom(sys_now());
     if (input.headroom / 4 < pacer_trigger())
@@ -126,6 +133,7 @@ void pacer_end_sweep(const struct sweep_cost *cost, bool may_open) {
         atomic_store(&growth, 0);
     input.footprint = cost->footprint ? cost->footprint : input.footprint;
     input.held = cost->held;
+    input.not_owned = excess(cost->whole_read, input.footprint);
     if (!cost->is_exceptional) {
         input.spared = cost->owned_read ? excess(input.footprint, cost->owned_read) : 0;
         input.foreign = cost->foreign_read;
@@ -136,7 +144,7 @@ void pacer_end_sweep(const struct sweep_cost *cost, bool may_open) {
     atomic_store(&kept.sweeping, 0);
     atomic_store(&dropped.sweeping, 0);
     atomic_store(&slack, 0);
-    stats_add(STAT_sweep_ns, now - sweep_began);
+    stats_add(STAT_sweep_ns, now - sweep_began.time);
 }
 
 void pacer_cancel_sweep(void) {
@@ -147,8 +155,8 @@ void pacer_cancel_sweep(void) {
 }
 
 void pacer_expect_long_sweep(void) {
-    atomic_store(&slack,
-                 min_size(triggers_threshold(&options, input.footprint), input.headroom / 8));
+    size_t room = triggers_threshold(&options, input.footprint + input.not_owned / 4);
+    atomic_store(&slack, min_size(room, input.headroom / 8));
 }
 
 void pacer_expect_short_sweeps(size_t footprint) {
@@ -162,7 +170,7 @@ void pacer_expect_short_sweeps(size_t footprint) {
 
 void pacer_start_afresh(void) {
     input = (struct trigger_input){.headroom = input.headroom};
-    sweep_began = previous_began = 0;
+    sweep_began = previous_began = (struct moment){0, 0};
     atomic_store(&kept.unswept, 0);
     atomic_store(&dropped.unswept, 0);
     set_triggers();

@@ -62,6 +62,9 @@ void pacer_start_afresh(void);
 /* The bytes that a whole sweep reads and that the process owns. */
 size_t pacer_footprint(void);
 
+/* As triggers_purge_window, for all that the process has, owned or not. */
+uint64_t pacer_purge_window(void);
+
 /* Nanoseconds between the beginnings of the last two sweeps. */
 uint64_t pacer_interval(void);
 
@@ -72,7 +75,8 @@ struct sweep_cost {
     size_t footprint;  /* 0 if the sweep has not shown it */
     size_t owned_read; /* 0 if it failed */
     size_t foreign_read;
-    size_t held; /* what sweeps have found pointers to, or could not release */
+    size_t whole_read; /* what a whole sweep is expected to read */
+    size_t held;       /* what sweeps have found pointers to, or could not release */
     uint64_t mark_time;
     bool is_exceptional; /* such a sweep does not set the pace */
 };

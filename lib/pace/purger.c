@@ -38,8 +38,7 @@ void purger_review(bool in_sweep) {
     uint64_t now = sys_now();
     window.fewest = min_size(window.fewest, free_bytes);
     window.sweeps += in_sweep;
-    if (now && window.sweeps < WINDOW_SWEEPS &&
-        now - window.start < triggers_purge_window(pacer_footprint()))
+    if (now && window.sweeps < WINDOW_SWEEPS && now - window.start < pacer_purge_window())
         return;
 
     /* Cycles vary; and between sweeps, the program may go on taking pages as it has done. */
@@ -57,5 +56,5 @@ void purger_review(bool in_sweep) {
 }
 
 uint64_t purger_patience(void) {
-    return jemalloc_layer_dirty() > MUCH ? triggers_purge_window(pacer_footprint()) : FOREVER;
+    return jemalloc_layer_dirty() > MUCH ? pacer_purge_window() : FOREVER;
 }

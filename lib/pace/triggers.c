@@ -9,8 +9,17 @@
 /* Unless max_threshold says otherwise, the ceiling is this many times the threshold. */
 #define DEFAULT_CEILING 8
 
-/* Memory that the process does not own raises the trigger only to keep marking below this share. */
-#define MOST_TIME 0.25
+/* Memory that the process does not own raises the trigger only to keep marking below this share,
+ * and only by the threshold of what is read of it, or by this fraction of all of it. */
+#define MOST_TIME 0.08
+#define NOT_OWNED_SHARE 64
+#define MOST_FOR_NOT_OWNED 12 /* times min_quarantine, for that fraction */
+
+/* What a whole sweep spends on such memory, and on descriptors, is paid by each of many processes.
+ * So it gets a smaller share, of the CPU time. The process's own memory is read at this many bytes
+ * a nanosecond at least. */
+#define NOT_OWNED_TIME_PER_MULTIPLE 0.02
+#define SLOWEST_READING 2
 
 #define MIN_DROPPED_TRIGGER (64 * MIB)
 #define MIN_TRIGGER_NEAR_LIMIT (256 * KIB)
@@ -47,7 +56,9 @@ static size_t trigger_for_foreign(const struct options *settings,
     double affordable = input->interval ? (double)input->freed * (double)input->mark_time /
                                               (double)input->interval / MOST_TIME
                                         : 0;
-    size_t most = triggers_threshold(settings, input->foreign);
+    size_t most = max_size(triggers_threshold(settings, input->foreign),
+                           min_size(input->not_owned / NOT_OWNED_SHARE,
+                                    MOST_FOR_NOT_OWNED * settings->min_quarantine));
     return affordable < (double)most ? (size_t)affordable : most;
 }
 
@@ -59,9 +70,13 @@ bool triggers_whole_is_due(const struct options *settings, const struct trigger_
     if (backlog->bytes >= ceiling_for(settings, triggers_threshold(settings, read)) ||
         backlog->bytes >= max_size(input->headroom / 8, MIN_TRIGGER_NEAR_LIMIT))
         return true;
+    double multiples = (double)backlog->bytes / (double)cheap_memory(settings, base);
+    uint64_t not_owned_time =
+        excess(backlog->whole_time, input->footprint / SLOWEST_READING + 2 * MILLISECOND);
     return backlog->bytes >= base &&
-           (double)backlog->bytes * (double)backlog->age * TIME_PER_MULTIPLE >=
-               (double)cheap_memory(settings, base) * (double)backlog->whole_time;
+           multiples * (double)backlog->age * TIME_PER_MULTIPLE >= (double)backlog->whole_time &&
+           multiples * (double)backlog->cpu_age * NOT_OWNED_TIME_PER_MULTIPLE >=
+               (double)not_owned_time;
 }
 
 struct triggers triggers_next(const struct options *settings, const struct trigger_input *input) {

@@ -13,10 +13,11 @@ struct trigger_input {
     size_t footprint;   /* bytes that a whole sweep reads and that the process owns */
     size_t spared;      /* how many of them the sweeps leave out */
     size_t foreign;     /* bytes that they read besides: shared ones, and inherited ones */
+    size_t not_owned;   /* such bytes that a whole sweep would read */
     size_t held;        /* bytes that they have found pointers to */
     size_t headroom;    /* bytes until the memory cgroup's limit, or SIZE_MAX */
     size_t freed;       /* bytes with pages that the last sweep found newly freed */
-    uint64_t interval;  /* nanoseconds over which they were freed */
+    uint64_t interval;  /* nanoseconds over which they were freed, or the CPU time if less */
     uint64_t mark_time; /* nanoseconds that it took to mark: the leader's CPU time, and any pause */
     size_t last_trigger; /* 0 before the first sweep */
 };
@@ -37,6 +38,7 @@ struct backlog {
     uint64_t age;        /* nanoseconds since the last whole sweep */
     size_t whole_read;   /* what the next is expected to read, */
     uint64_t whole_time; /* and to take */
+    uint64_t cpu_age;    /* the process's CPU time since the last one */
 };
 bool triggers_whole_is_due(const struct options *settings, const struct trigger_input *input,
                            const struct backlog *backlog);

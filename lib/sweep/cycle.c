@@ -141,6 +141,7 @@ static struct sweep_cost cost_of(const struct cycle *cycle) {
     cost.owned_read =
         min_size(read - (epoch_allows_young_sweeps() ? pass->shared_read : 0), cost.footprint);
     cost.foreign_read = read - cost.owned_read;
+    cost.whole_read = epoch_allows_young_sweeps() ? forecast_whole_read() : 0;
     return cost;
 }
 
@@ -166,7 +167,8 @@ static void review_epoch(const struct cycle *cycle) {
         return;
     }
     size_t newly_young = excess(cycle->candidates.weight, ledger_young_held());
-    epoch_review(&(struct epoch_outcome){is_young(cycle), !cycle->passes.not_exact, cycle->freed,
+    epoch_review(&(struct epoch_outcome){is_young(cycle), !cycle->passes.not_exact,
+                                         cycle->passes.is_routine, cycle->freed,
                                          excess(cycle->freed, newly_young),
                                          cycle->passes.first.read, cycle->passes.time},
                  cycle->request->leadership == LED_BY_WORKER);

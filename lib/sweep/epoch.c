@@ -12,6 +12,7 @@
 #include "platform/sys.h"
 #include "sweeper/evidence.h"
 #include "sweeper/inheritance.h"
+#include "sweeper/protection.h"
 
 /* A pass that takes less leaves little to save. */
 #define WORTH_TRACKING (2 * MILLISECOND)
@@ -21,6 +22,9 @@
 
 /* What the first write to a protected page costs the program. */
 #define FAULT_TIME (2 * MICROSECOND)
+
+/* The first sweeps of an epoch find little that is young, and many faults. */
+#define TRIAL_SWEEPS 4
 
 /* After a disappointment, this many sweeps go without tracking, and twice as many after the next.
  */
@@ -96,10 +100,13 @@ bool epoch_wants_tracking(void) {
     if (is_tracking() || for_good.left)
         return false;
     uint64_t time = forecast_time(PASS_YOUNG);
-    if (is_named() || time > LAST_PASS_FITS)
-        return true;
-    return time >= WORTH_TRACKING &&
-           (evidence_in_use() == EVIDENCE_NONE || fork_share >= FORK_TIME_SHARE);
+    return is_named() || (time >= WORTH_TRACKING &&
+                          (time > LAST_PASS_FITS || evidence_in_use() == EVIDENCE_NONE ||
+                           fork_share >= FORK_TIME_SHARE));
+}
+
+bool epoch_can_wait_for_sweep(void) {
+    return !is_named() && forecast_time(PASS_YOUNG) <= 3 * LAST_PASS_FITS / 2;
 }
 
 bool epoch_wants_tracking_once(void) {
@@ -116,12 +123,13 @@ static bool protect(void) {
     size_t size = heap_size();
     bool is_protected = sweep_protect(&request, heap_scan_is_busy);
     begin_epoch();
+    is_protected = is_protected && protection_confirm();
+    publish();
     forecast_restart_young();
     forecast_update();
     epoch =
         (__typeof__(epoch)){.last_faults = usage_faults(false), .price = sys_cpu_time() - start};
     epoch.heap_size = size;
-    account.balance -= (int64_t)epoch.price;
     return is_protected;
 }
 
@@ -205,6 +213,8 @@ static void review_untracked(const struct epoch_outcome *outcome) {
 void epoch_review(const struct epoch_outcome *outcome, bool has_own_thread) {
     if (!is_tracking()) {
         review_untracked(outcome);
+        if (has_own_thread && outcome->was_routine && epoch_wants_tracking())
+            epoch_start_tracking(false);
     } else if (account.is_for_one_sweep) {
         for_good.left -= for_good.left != 0;
         if (outcome->was_exact)
@@ -214,13 +224,14 @@ void epoch_review(const struct epoch_outcome *outcome, bool has_own_thread) {
         stop_tracking("the program writes or frees too much old memory for tracking to pay");
     } else if (outcome->was_young) {
         count_young_sweep(outcome);
-        if (account.balance < 0 && !is_named()) {
+        if (account.balance < 0 && account.sweeps >= TRIAL_SWEEPS && !is_named()) {
             for_good.last = account.sweeps > LONGEST_WAIT ? 0 : for_good.last;
             back_off(&for_good);
             stop_tracking("the program writes or frees too much old memory for tracking to pay");
         } else if (is_worn_out(outcome) &&
                    (has_own_thread || evidence_in_use() == EVIDENCE_SOFT_DIRTY)) {
             protect();
+            account.balance -= (int64_t)epoch.price;
         }
     }
 }

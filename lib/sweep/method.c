@@ -37,7 +37,7 @@ static bool whole_is_due(size_t backlog) {
     return seal_is_running_short() ||
            (backlog >= pacer_trigger() / 4 && whole_costs_little_more()) ||
            pacer_whole_is_due(&(struct backlog){backlog, ledger_age(), forecast_whole_read(),
-                                                forecast_time(PASS_WHOLE)});
+                                                forecast_time(PASS_WHOLE), ledger_cpu_age()});
 }
 
 static bool is_worth_sweeping_to_trim(size_t freed) {
@@ -65,6 +65,7 @@ static void choose_scope(struct method *method, enum purpose purpose, enum leade
         method->action = METHOD_NEEDS_WORKER;
         return;
     }
+    for_good = for_good && !epoch_can_wait_for_sweep();
     if ((for_good || once) && leadership == LED_BY_WORKER && epoch_start_tracking(once)) {
         is_new_epoch = true;
         must_be_whole |= once;

@@ -28,6 +28,13 @@ Test(ledger, a_new_epoch_adds_the_pinned_young_objects) {
     cr_assert_eq(ledger_backlog(), 40);
 }
 
+Test(ledger, a_new_epoch_does_not_add_what_a_whole_sweep_found_pinned) {
+    ledger_note_whole_sweep((struct load){20, 20}, 0);
+    sweep_young(10, 0, 30);
+    ledger_note_epoch();
+    cr_assert_eq(ledger_backlog(), 10);
+}
+
 Test(ledger, what_a_whole_sweep_leaves_is_no_backlog) {
     sweep_young(100, 0, 0);
     ledger_note_whole_sweep((struct load){320, 20}, 0);

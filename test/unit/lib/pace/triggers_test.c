@@ -2,6 +2,7 @@
 #include "lib/pace/triggers.h"
 
 #include "fixture.h"
+#include "platform/sys.h"
 
 #include <criterion/criterion.h>
 
@@ -78,7 +79,7 @@ Test(triggers, partial_sweeps_lower_the_floor_unless_the_threshold_is_fixed) {
 }
 
 static bool whole_is_due(size_t bytes, uint64_t age_in_sweeps) {
-    struct backlog backlog = {bytes, age_in_sweeps * 1000, 1000 * MIB, 1000};
+    struct backlog backlog = {bytes, age_in_sweeps * 1000, 1000 * MIB, 1000, 0};
     return triggers_whole_is_due(&settings, &input, &backlog);
 }
 
@@ -92,6 +93,14 @@ Test(triggers, a_larger_backlog_waits_less_and_one_at_the_ceiling_not_at_all) {
     cr_assert(whole_is_due(450 * MIB, 5));
     cr_assert_not(whole_is_due(599 * MIB, 0));
     cr_assert(whole_is_due(600 * MIB, 0));
+}
+
+Test(triggers, a_whole_sweep_of_shared_memory_waits_for_cpu_time) {
+    input.footprint = 4 * MIB;
+    struct backlog backlog = {4 * MIB, 100 * SECOND, 1000 * MIB, SECOND / 4, SECOND};
+    cr_assert_not(triggers_whole_is_due(&settings, &input, &backlog));
+    backlog.cpu_age = 20 * SECOND;
+    cr_assert(triggers_whole_is_due(&settings, &input, &backlog));
 }
 
 Test(triggers, a_backlog_does_not_wait_near_the_memory_limit) {
