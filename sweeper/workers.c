@@ -147,10 +147,6 @@ bool workers_help(unsigned ticket, uint64_t timeout) {
     return (job_has_tasks() && help_as_mutator(join_job_for_a_slice)) || sleep_on(ticket, timeout);
 }
 
-bool workers_sleep(unsigned ticket, uint64_t timeout) {
-    return sleep_on(ticket, timeout);
-}
-
 bool workers_run_on_mutator(void (*work)(void *worker)) {
     return help_as_mutator(work);
 }
@@ -246,6 +242,10 @@ void workers_stop_helpers(void) {
     workers_wake();
     for (unsigned i = 1; i <= helper_count; i++)
         thread_join(&threads[i]);
+}
+
+unsigned workers_helper_count(void) {
+    return helper_count;
 }
 
 struct worker *workers_leader(void) {

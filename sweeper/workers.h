@@ -42,6 +42,7 @@ long workers_descriptor_error(void);
 /* For the leader. Helpers share its descriptor table; fewer than asked for may start. */
 void workers_start_helpers(void);
 void workers_stop_helpers(void);
+unsigned workers_helper_count(void);
 struct worker *workers_leader(void);
 size_t workers_take_scanned(void);
 bool workers_include(int thread_id);
@@ -55,16 +56,13 @@ bool workers_own_id(int thread_id);
 typedef void task_fn(struct worker *worker, size_t index);
 void workers_run(size_t count, task_fn *task);
 
-/* For mutators: take a ticket, check that there is reason to wait, then call workers_help. It works
- * on the open job for a millisecond if it can, and otherwise sleeps until a job opens or
- * workers_wake is called after the ticket was taken. Returns false if `timeout` nanoseconds passed
- * instead. */
+/* For mutators, and a leader that has a stand-in: take a ticket, check that there is reason to
+ * wait, then call workers_help. It works on the open job for a millisecond if it can, and otherwise
+ * sleeps until a job opens or workers_wake is called after the ticket was taken. Returns false if
+ * `timeout` nanoseconds passed instead. */
 unsigned workers_ticket(void);
 bool workers_help(unsigned ticket, uint64_t timeout);
 void workers_wake(void);
-
-/* The same without the work, for the leader too. */
-bool workers_sleep(unsigned ticket, uint64_t timeout);
 
 /* For a mutator: runs `work` on a worker's stack, with signals blocked and the thread's registers
  * left on its own stack. Returns false if it cannot. */

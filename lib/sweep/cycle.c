@@ -22,6 +22,9 @@
 
 #include <jemalloc/jemalloc_layer.h>
 
+/* Marking that holds the program up counts this many times more in setting the pace. */
+#define STALL_WEIGHT 2
+
 struct lock recycling_lock;
 
 /* What is known of the running sweep. */
@@ -128,7 +131,7 @@ static size_t footprint_after(const struct cycle *cycle, size_t private_read) {
 }
 
 static struct sweep_cost cost_of(const struct cycle *cycle) {
-    struct sweep_cost cost = {.mark_time = cycle->passes.time,
+    struct sweep_cost cost = {.mark_time = cycle->passes.time + STALL_WEIGHT * cycle->passes.stall,
                               .is_exceptional = cycle->method.is_exceptional};
     const struct pass_result *pass = &cycle->passes.first;
     if (cycle->failure.what)

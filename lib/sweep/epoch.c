@@ -15,7 +15,7 @@
 #include "sweeper/protection.h"
 
 /* A pass that takes less leaves little to save. */
-#define WORTH_TRACKING (2 * MILLISECOND)
+#define WORTH_TRACKING (3 * MILLISECOND)
 
 /* A forked child has good evidence already, until its sweeps take this many percent of the time. */
 #define FORK_TIME_SHARE 4
@@ -101,17 +101,17 @@ bool epoch_wants_tracking(void) {
         return false;
     uint64_t time = forecast_time(PASS_YOUNG);
     return is_named() || (time >= WORTH_TRACKING &&
-                          (time > LAST_PASS_FITS || evidence_in_use() == EVIDENCE_NONE ||
+                          (time > last_pass_capacity() || evidence_in_use() == EVIDENCE_NONE ||
                            fork_share >= FORK_TIME_SHARE));
 }
 
 bool epoch_can_wait_for_sweep(void) {
-    return !is_named() && forecast_time(PASS_YOUNG) <= 3 * LAST_PASS_FITS / 2;
+    return !is_named() && forecast_time(PASS_YOUNG) <= 3 * last_pass_capacity() / 2;
 }
 
 bool epoch_wants_tracking_once(void) {
     return evidence_in_use() == EVIDENCE_NONE && !for_one_sweep.left &&
-           forecast_time(PASS_YOUNG) > LAST_PASS_FITS;
+           forecast_time(PASS_YOUNG) > last_pass_capacity();
 }
 
 /* Objects are aged last: one that is allocated meanwhile may be pointed to from a protected page.
@@ -198,7 +198,7 @@ static bool is_worn_out(const struct epoch_outcome *outcome) {
     if (outcome->read < epoch.least_read + max_size(epoch.least_read / 2, 2 * MIB))
         return false;
     return outcome->time * epoch.sweeps > epoch.marking_time + epoch.price ||
-           (outcome->was_exact && outcome->time > LAST_PASS_FITS * 3 / 4);
+           (outcome->was_exact && outcome->time > last_pass_capacity() * 3 / 4);
 }
 
 static void review_untracked(const struct epoch_outcome *outcome) {

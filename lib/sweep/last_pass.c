@@ -13,6 +13,20 @@ static long process;
 /* A sweep that is given up starts again when the program next frees, so the wait grows. */
 static uint64_t patience = FIRST_PATIENCE;
 
+static uint64_t capacity = LAST_PASS_FITS;
+
+uint64_t last_pass_capacity(void) {
+    return capacity;
+}
+
+/* Makes the time what the leader would have taken without the program's thread. */
+static void count_help(struct pass_result *result, uint64_t own_time) {
+    uint64_t stall = result->time;
+    result->time += own_time / (1 + workers_helper_count());
+    if (stall > MILLISECOND)
+        capacity = (capacity + LAST_PASS_FITS * min_size(result->time, 2 * stall) / stall) / 2;
+}
+
 static bool advance(unsigned from, unsigned to) {
     return atomic_compare_exchange_strong(&stage, &from, to);
 }
@@ -23,15 +37,19 @@ enum last_pass_answer last_pass_request(enum pass_kind kind, struct pass_result 
     process = SYS(getpid);
     atomic_store(&stage, WANTED);
     workers_wake();
+    uint64_t start = sys_cpu_time();
     unsigned now;
-    while ((now = atomic_load(&stage)) < MADE) {
-        if (!sys_wait(&stage, now, patience) && advance(WANTED, IDLE)) {
+    /* The program is held up meanwhile, so the leader helps. */
+    for (unsigned ticket; ticket = workers_ticket(), (now = atomic_load(&stage)) < MADE;) {
+        if (!workers_help(ticket, patience) && advance(WANTED, IDLE)) {
             patience = min_size(2 * patience, LONGEST_PATIENCE);
             return LAST_PASS_MISSED;
         }
     }
     patience = FIRST_PATIENCE;
     atomic_store(&stage, IDLE);
+    if (now == MADE)
+        count_help(result, sys_cpu_time() - start);
     return now == MADE ? LAST_PASS_MADE : LAST_PASS_DECLINED;
 }
 
@@ -56,15 +74,16 @@ void last_pass_attend(void) {
         return;
     if (!workers_run_on_mutator(stand_in))
         advance(WANTED, DECLINED);
-    sys_wake(&stage, 1);
+    workers_wake();
 }
 
 void last_pass_decline(void) {
     if (advance(WANTED, DECLINED))
-        sys_wake(&stage, 1);
+        workers_wake();
 }
 
 void last_pass_forget(void) {
     atomic_store(&stage, IDLE);
     patience = FIRST_PATIENCE;
+    capacity = LAST_PASS_FITS;
 }

@@ -1,8 +1,6 @@
 /* In a process with one thread, a sweep's last pass runs on that thread, inside malloc or free.
  * Nothing moves meanwhile and its registers are on its stack, so the sweep is exact without a
- * signal. The leader asks for that and sleeps, and the thread takes its place when it next comes
- * by.
- */
+ * signal. The leader asks for that, and the thread takes its place when it next comes by. */
 #pragma once
 
 #include "platform/sys.h"
@@ -12,6 +10,10 @@
  */
 #define LAST_PASS_FITS (7 * MILLISECOND)
 #define LAST_PASS_LIMIT (9 * MILLISECOND)
+
+/* For the leader: the longest pass that fits, by the time that it would take in the background.
+ * That is more than LAST_PASS_FITS if the leader has a CPU to help on. */
+uint64_t last_pass_capacity(void);
 
 enum last_pass_answer {
     LAST_PASS_MADE,     /* though it may have raised a failure */

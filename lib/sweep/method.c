@@ -2,6 +2,7 @@
 
 #include "lib/base/options.h"
 #include "lib/base/stats.h"
+#include "lib/heap/ages.h"
 #include "lib/heap/seal.h"
 #include "lib/pace/forecast.h"
 #include "lib/pace/pacer.h"
@@ -9,6 +10,7 @@
 #include "lib/sweep/last_pass.h"
 #include "lib/sweep/linear.h"
 #include "lib/sweep/transitive.h"
+#include "sweeper/evidence.h"
 
 /* A sweep that is expected to take longer gets a thread. */
 #define BRIEF (4 * MILLISECOND)
@@ -34,8 +36,10 @@ static bool whole_costs_little_more(void) {
 }
 
 static bool whole_is_due(size_t backlog) {
+    /* Tracking that was given up leaves old objects, and young sweeps that save little. */
+    bool had_evidence = evidence_in_use() == EVIDENCE_NONE && atomic_load(&ages_epoch) > 1;
     return seal_is_running_short() ||
-           (backlog >= pacer_trigger() / 4 && whole_costs_little_more()) ||
+           ((had_evidence || backlog >= pacer_trigger() / 4) && whole_costs_little_more()) ||
            pacer_whole_is_due(&(struct backlog){backlog, ledger_age(), forecast_whole_read(),
                                                 forecast_time(PASS_WHOLE), ledger_cpu_age()});
 }

@@ -36,6 +36,7 @@ void passes_alone(struct passes *passes) {
 
 void passes_alone_briefly(struct passes *passes) {
     make(passes, (struct pass){passes->kind, true, LAST_PASS_FITS}, true);
+    passes->stall = passes->time;
     passes->is_abandoned = failure_take().what != NULL;
 }
 
@@ -63,8 +64,10 @@ static bool make_last(struct passes *passes, enum pass_kind kind) {
     heap_scan_begin(passes->kind == PASS_YOUNG, true);
     enum last_pass_answer answer = last_pass_request(kind, &result);
     passes->is_abandoned = answer == LAST_PASS_MISSED;
-    if (answer == LAST_PASS_MADE)
+    if (answer == LAST_PASS_MADE) {
         count(passes, kind, &result);
+        passes->stall += result.time * LAST_PASS_FITS / last_pass_capacity();
+    }
     /* The thread may have no descriptor to spare, for one. */
     const char *failure = failure_take().what;
     passes->not_exact = answer == LAST_PASS_DECLINED   ? several_threads
@@ -79,7 +82,7 @@ static void end_after_first_pass(struct passes *passes) {
     forecast_update();
     if (failure_is_raised())
         return;
-    if (!epoch_allows_young_sweeps() || forecast_time(PASS_YOUNG) > LAST_PASS_FITS) {
+    if (!epoch_allows_young_sweeps() || forecast_time(PASS_YOUNG) > last_pass_capacity()) {
         /* Only a young pass corrects the forecast, which one slow moment may have raised. */
         if (evidence_in_use() == EVIDENCE_FORK && passes->kind == PASS_WHOLE &&
             epoch_allows_young_sweeps())
@@ -97,7 +100,10 @@ static void end_after_first_pass(struct passes *passes) {
 }
 
 void passes_ending_on_mutator(struct passes *passes) {
-    bool is_short = forecast_time(passes->kind) <= LAST_PASS_FITS;
+    uint64_t time = forecast_time(passes->kind);
+    /* With tracking, a second pass may hold the program up for much less than a whole one. */
+    bool is_short = time <= last_pass_capacity() && (evidence_in_use() < EVIDENCE_SOFT_DIRTY ||
+                                                     time <= 3 * forecast_time(PASS_YOUNG));
     if (is_short && make_last(passes, passes->kind))
         return;
     readers_watch_frees(true);

@@ -11,6 +11,7 @@ struct passes {
     /* The results. */
     struct pass_result first;
     uint64_t time;           /* nanoseconds: the CPU time of all passes, and any pause */
+    uint64_t stall;          /* the part of that on the program's own thread */
     const char *not_exact;   /* why a pointer that moved may have been missed, or NULL */
     bool relies_on_evidence; /* for being exact */
     bool is_abandoned;       /* the marking is incomplete, and that is no failure */
