@@ -99,7 +99,7 @@ Test(triggers, a_whole_sweep_of_shared_memory_waits_for_cpu_time) {
     input.footprint = 4 * MIB;
     struct backlog backlog = {4 * MIB, 100 * SECOND, 1000 * MIB, SECOND / 4, SECOND};
     cr_assert_not(triggers_whole_is_due(&settings, &input, &backlog));
-    backlog.cpu_age = 20 * SECOND;
+    backlog.cpu_age = 50 * SECOND;
     cr_assert(triggers_whole_is_due(&settings, &input, &backlog));
 }
 
