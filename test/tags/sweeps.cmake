@@ -2,7 +2,7 @@
 
 string(REPLACE "|" ";" command "${COMMAND}")
 foreach(tags off sync)
-  set(ENV{MINESWEEPER_OPTIONS} tags=${tags},background=0,max_threshold=15,min_quarantine=512K)
+  set(ENV{MINESWEEPER_OPTIONS} tags=${tags},partial=0,background=0,max_threshold=15,min_quarantine=512K)
   execute_process(COMMAND ${command} OUTPUT_VARIABLE ${tags} OUTPUT_STRIP_TRAILING_WHITESPACE
     COMMAND_ERROR_IS_FATAL ANY)
 endforeach()

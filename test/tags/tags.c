@@ -138,7 +138,7 @@ TEST_CASE(idle_slots_come_back) {
 TEST_CASE(count_sweeps) {
     static void *table[2000];
     uint64_t state = 1;
-    for (size_t i = 0; i < 300000; i++) {
+    for (size_t i = 0; i < 900000; i++) {
         void **place = &table[random_next(&state) % COUNT_OF(table)];
         free(*place);
         *place = malloc(random_size(&state, 11));
