@@ -1,11 +1,11 @@
 #include "lib/diagnose/checks.h"
 
 #include "check/link.h"
+#include "lib/base/watch.h"
 #include "lib/diagnose/fault.h"
 #include "lib/diagnose/misuse.h"
 #include "lib/heap/object.h"
 #include "lib/heap/tags.h"
-#include "lib/base/watch.h"
 #include "platform/region.h"
 #include "platform/text.h"
 

@@ -1,10 +1,10 @@
 #include "lib/diagnose/dangling.h"
 
-#include "lib/diagnose/describe.h"
-#include "lib/diagnose/holders.h"
 #include "lib/base/options.h"
 #include "lib/base/stats.h"
 #include "lib/base/watch.h"
+#include "lib/diagnose/describe.h"
+#include "lib/diagnose/holders.h"
 #include "platform/region.h"
 #include "sweeper/scan.h"
 

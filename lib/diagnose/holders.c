@@ -1,9 +1,9 @@
 #include "lib/diagnose/holders.h"
 
-#include "lib/diagnose/describe.h"
-#include "lib/diagnose/names.h"
 #include "lib/base/options.h"
 #include "lib/base/report.h"
+#include "lib/diagnose/describe.h"
+#include "lib/diagnose/names.h"
 #include "platform/file.h"
 #include "platform/tasks.h"
 #include "sweeper/scan.h"

@@ -7,8 +7,8 @@
  * memory runs out, the call is passed on to the same operator in the caller's C++ library, which
  * tries malloc again, runs the new-handler, and throws or returns null. */
 #include "lib/alloc/cache.h"
-#include "lib/entry/export.h"
 #include "lib/base/report.h"
+#include "lib/entry/export.h"
 
 #include <dlfcn.h>
 #include <malloc.h>

@@ -49,7 +49,7 @@ static void defer(size_t first, size_t size, uint64_t objects) {
 
 static void enter_slab(size_t page, page_entry entry, uint64_t *objects, size_t count) {
     const struct size_class *class = slab_class(entry);
-    uint64_t live[SLAB_MAX_GROUPS], any = count;
+    uint64_t live[SLAB_MAX_GROUPS] = {0}, any = count;
     for (size_t group = 0; group < class->groups; group++)
         any |= live[group] = slab_objects_with(entry, group, LIVE_BIT);
     /* The record of an empty slab may have passed to another before we read it. */
