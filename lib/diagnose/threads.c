@@ -93,7 +93,9 @@ static void survey(struct entry *entry) {
     int id = atomic_load(&entry->id);
     uintptr_t depth = atomic_load_explicit(&entry->last_depth, memory_order_relaxed);
     char path[TASK_PATH_SIZE];
-    file_each_line(tasks_path(path, id, "syscall", -1), read_stack_pointer, &depth);
+    /* A thread that sweeps by itself is on a stack of ours. */
+    if (id != SYS(gettid))
+        file_each_line(tasks_path(path, id, "syscall", -1), read_stack_pointer, &depth);
     long process = SYS(getpid);
     if (SYS(tgkill, process, id, 0) == -ESRCH)
         entry->in_use_from = entry->stack.end;
