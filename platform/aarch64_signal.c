@@ -102,7 +102,6 @@ void cpu_take_access_rights(const void *context) {
     "svc 0\n"
 
 /* It saves every preserved register, since a handler that is abandoned restores none. */
-extern HIDDEN const char cpu_masks_opened[], cpu_masks_called[], cpu_masks_closed[];
 /* clang-format off */
 #define EACH_PRESERVED(X)                                                                          \
     X(x29, x30, 0) X(x19, x20, 16) X(x21, x22, 32) X(x23, x24, 48) X(x25, x26, 64)                 \
@@ -136,14 +135,6 @@ CPU_FUNCTION(cpu_call_between_masks,
              "ret\n"
              ".cfi_endproc\n");
 /* clang-format on */
-
-int cpu_stage_between_masks(const void *context) {
-    struct range ahead = {(uintptr_t)cpu_masks_opened, (uintptr_t)cpu_masks_called};
-    uintptr_t code = cpu_interrupted_code(context);
-    return range_holds(ahead, code) ? CPU_CALL_AHEAD
-           : code == ahead.end      ? CPU_CALL_OVER
-                                    : CPU_CALL_NONE;
-}
 
 void cpu_abandon_handler(const void *context) {
     long stage_now = cpu_stage_between_masks(context);

@@ -94,7 +94,14 @@ struct cpu_outcome cpu_call_between_masks(long number, const long arguments[6],
  * CPU_CALL_NONE unless it is between the masks. In the other two cases, cpu_abandon_handler makes
  * it return at once, with the stage in `abandoned`. The signal mask then stays the handler's, and
  * the kernel does not forget how to restart the call, as it does when a handler returns. */
-int cpu_stage_between_masks(const void *context);
+static inline int cpu_stage_between_masks(const void *context) {
+    extern HIDDEN const char cpu_masks_opened[], cpu_masks_called[];
+    struct range ahead = {(uintptr_t)cpu_masks_opened, (uintptr_t)cpu_masks_called};
+    uintptr_t code = cpu_interrupted_code(context);
+    return range_holds(ahead, code) ? CPU_CALL_AHEAD
+           : code == ahead.end      ? CPU_CALL_OVER
+                                    : CPU_CALL_NONE;
+}
 _Noreturn void cpu_abandon_handler(const void *context);
 
 /* Returns a thread pointer with which any use of thread-local data touches the guard. It may fill

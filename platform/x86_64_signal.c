@@ -121,7 +121,6 @@ void cpu_take_access_rights(const void *context) {
     "syscall\n"
 
 /* It saves every preserved register, since a handler that is abandoned restores none. */
-extern HIDDEN const char cpu_masks_opened[], cpu_masks_called[], cpu_masks_closed[];
 /* clang-format off */
 CPU_FUNCTION(cpu_call_between_masks,
              ".cfi_startproc\n"
@@ -149,14 +148,6 @@ CPU_FUNCTION(cpu_call_between_masks,
              "ret\n"
              ".cfi_endproc\n");
 /* clang-format on */
-
-int cpu_stage_between_masks(const void *context) {
-    struct range ahead = {(uintptr_t)cpu_masks_opened, (uintptr_t)cpu_masks_called};
-    uintptr_t code = cpu_interrupted_code(context);
-    return range_holds(ahead, code) ? CPU_CALL_AHEAD
-           : code == ahead.end      ? CPU_CALL_OVER
-                                    : CPU_CALL_NONE;
-}
 
 void cpu_abandon_handler(const void *context) {
     const greg_t *saved = registers_of(context);

@@ -183,7 +183,3 @@ uint64_t pacer_interval(void) {
 bool pacer_whole_is_due(const struct backlog *backlog) {
     return triggers_whole_is_due(&options, &input, backlog);
 }
-
-bool pacer_is_sweeping(void) {
-    return atomic_load(&kept.sweeping) != 0;
-}

@@ -25,7 +25,6 @@ void pacer_hurry(size_t calls);
 
 enum pressure pacer_pressure(void);
 size_t pacer_trigger(void);
-bool pacer_is_sweeping(void);
 
 /* Freed bytes that have their pages and that no sweep has looked at. */
 size_t pacer_unswept(void);

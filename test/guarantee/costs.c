@@ -55,17 +55,9 @@ static void free_all(size_t size) {
         free(objects[i]);
 }
 
-static void continue_in_a_child(void) {
-    pid_t child = fork();
-    if (child) {
-        join_child(child);
-        _exit(0);
-    }
-}
-
 static void check_worker(void) {
     sweep_whole();
-    continue_in_a_child();
+    young_continue_in_a_child();
     for (size_t freed = 0; freed < 2 * LARGE; freed += 1000)
         free(opaque(malloc(1000)));
     CHECK_CMP(own_bytes(), <, LARGE / 2);
@@ -97,7 +89,7 @@ TEST_CASE(worker_beside_a_mapping) {
 // Faults too, since a page that is copied and then given back would not show in the size.
 static void check_child_frees_inherited(size_t size) {
     fill(size);
-    continue_in_a_child();
+    young_continue_in_a_child();
     size_t own = own_bytes(), before = faults();
     free_all(size);
     CHECK_CMP(own_bytes(), <, own + SOME / 8);

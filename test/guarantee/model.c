@@ -96,14 +96,6 @@ static void take_step(void) {
         point_from_anywhere(NULL);
 }
 
-static void continue_in_a_child(void) {
-    pid_t child = fork();
-    if (child) {
-        join_child(child);
-        _exit(0);
-    }
-}
-
 static void move_private_area(void) {
     areas[PRIVATE] = mremap(areas[PRIVATE], NAMED_PAGES_SIZE, NAMED_PAGES_SIZE,
                             MREMAP_MAYMOVE | MREMAP_FIXED, named_pages("private"));
@@ -114,7 +106,7 @@ static void disturb(void) {
     switch (below(40)) {
     case 0:
         if (!young_evidence_is("none")) // A child has evidence.
-            continue_in_a_child();
+            young_continue_in_a_child();
         break;
     case 1:
         young_fork_idle_child(fork);

@@ -87,3 +87,11 @@ void young_sweep_to_release(void) {
 void young_excuse(void) {
     is_excused = true;
 }
+
+void young_continue_in_a_child(void) {
+    pid_t child = fork();
+    if (child) {
+        join_child(child);
+        _exit(0);
+    }
+}

@@ -27,3 +27,6 @@ void young_excuse(void);
 
 // Forks, by this function, a child that shares the caller's pages and lasts as long as it does.
 void young_fork_idle_child(pid_t (*fork_by)(void));
+
+// Returns only in a forked child. The parent waits for it, and ends as it does.
+void young_continue_in_a_child(void);
