@@ -20,14 +20,23 @@ size_t limits_max_mappings(void) {
     return max_mappings;
 }
 
-static bool is_limited(int resource) {
+static size_t limit_on(int resource) {
     struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
     SYS(prlimit64, 0, resource, NULL, &limit);
-    return limit.rlim_cur != RLIM_INFINITY;
+    return limit.rlim_cur == RLIM_INFINITY ? SIZE_MAX : limit.rlim_cur;
+}
+
+size_t limits_address_space(void) {
+    return min_size(limit_on(RLIMIT_AS), limit_on(RLIMIT_DATA));
+}
+
+size_t limits_machine_memory(void) {
+    struct sysinfo machine = {0};
+    return SYS(sysinfo, &machine) == 0 ? machine.totalram * machine.mem_unit : GIB;
 }
 
 bool limits_count_address_space(void) {
-    return overcommit == OVERCOMMIT_NEVER || is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA);
+    return overcommit == OVERCOMMIT_NEVER || limits_address_space() != SIZE_MAX;
 }
 
 /* The kernel's heuristic, from which our own mappings are exempt. */

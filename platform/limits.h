@@ -12,6 +12,12 @@ size_t limits_max_mappings(void);
 /* True if mapped memory counts against a limit even while it is untouched. Any thread. */
 bool limits_count_address_space(void);
 
+/* The lower of the process's limits on its address space and data, or SIZE_MAX. Any thread. */
+size_t limits_address_space(void);
+
+/* The machine's memory, without swap; 1 GiB where the kernel will not say. Any thread. */
+size_t limits_machine_memory(void);
+
 /* True if glibc's malloc would be refused a block of this size. Any thread. */
 bool limits_refuse_block(size_t size);
 

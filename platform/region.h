@@ -7,7 +7,7 @@
 
 #include <stdatomic.h>
 
-#define REGION_MAX_COUNT 48
+#define REGION_MAX_COUNT 64
 
 struct region {
     char *base;

@@ -1,6 +1,7 @@
 #include "lib/alloc/allocate.h"
 
 #include "lib/alloc/bulk.h"
+#include "lib/alloc/guard.h"
 #include "lib/alloc/large.h"
 #include "lib/base/options.h"
 #include "lib/base/watch.h"
@@ -29,7 +30,21 @@ static void *take_fresh(size_t size, size_t alignment, bool zero) {
     return object && zero ? bulk_set(object, 0, slabs.classes[class_index].size) : object;
 }
 
+static void *take_or_guard(size_t size, size_t alignment, bool zero) {
+    unsigned class_index = class_for(size, alignment);
+    if (cache.bins[class_index].free)
+        return take_fresh(size, alignment, zero);
+    void *object = guard_is_due(class_index)
+                       ? guard_allocate(size, alignment, allocate_round_up(size, alignment), zero)
+                       : NULL;
+    object = object ? object : take_fresh(size, alignment, zero);
+    guard_count_bin(class_index);
+    return object;
+}
+
 static void *try_once(size_t size, size_t alignment, bool zero) {
+    if (UNLIKELY(options.guard))
+        return take_or_guard(size, alignment, zero);
     if (!tags_are_on())
         return take_fresh(size, alignment, zero);
     void *object = tags_reuse(allocate_round_up(size, alignment), alignment);
@@ -47,13 +62,16 @@ void *allocate_object(size_t size, size_t alignment, bool zero, const void *call
         object = try_once(size, alignment, zero);
     }
     void *untagged = (void *)cpu_untag((uintptr_t)object);
-    if (object && watching.allocations && watch_allocated(untagged, (uintptr_t)caller))
+    if (object && (watching.allocations || guard_holds(untagged)) &&
+        watch_allocated(untagged, (uintptr_t)caller))
         state_watch(untagged);
     return object;
 }
 
 /* Moving to a smaller place pays only if it frees about half. */
 bool allocate_in_place(void *pointer, size_t usable, size_t size, bool zero) {
+    if (UNLIKELY(options.guard) && guard_must_move(pointer))
+        return false;
     if (size <= usable)
         return usable - size < usable / 2 + GRANULE;
     return usable >= LARGE_MIN && large_grow_in_place(pointer, size, zero);

@@ -35,6 +35,20 @@ static void withhold(size_t class_index) {
     bin->free = 0;
 }
 
+size_t cache_limit_bin(unsigned class_index, size_t most) {
+    struct bin *bin = &cache.bins[class_index];
+    size_t count = cpu_count_bits(bin->free);
+    if (LIKELY(count <= most))
+        return count;
+    uint64_t all = bin->free;
+    for (size_t i = 0; i < most; i++)
+        bin->free &= bin->free - 1;
+    uint64_t kept = all & ~bin->free;
+    withhold(class_index);
+    bin->free = kept;
+    return most;
+}
+
 static void empty_bin(size_t class_index) {
     withhold(class_index);
     const struct bin *bin = &cache.bins[class_index];

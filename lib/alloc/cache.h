@@ -38,6 +38,10 @@ void cache_create(void);
 /* Refills the bin from jemalloc and takes an object, or returns NULL. */
 void *cache_refill(unsigned class_index);
 
+/* Leaves at most this many objects in the bin, and the rest for its next refill. Returns how many.
+ */
+size_t cache_limit_bin(unsigned class_index, size_t most);
+
 /* Gives the objects in the bins back to jemalloc. */
 void cache_empty(void);
 

@@ -3,8 +3,10 @@
 #include "lib/alloc/arena.h"
 #include "lib/alloc/buffer_reuse.h"
 #include "lib/alloc/cache.h"
+#include "lib/alloc/guard.h"
 #include "lib/base/options.h"
 #include "lib/heap/ages.h"
+#include "lib/heap/guard_pool.h"
 #include "lib/heap/seal.h"
 #include "lib/heap/state.h"
 #include "lib/heap/tags.h"
@@ -45,10 +47,13 @@ static void enter_block(size_t offset, size_t pages_entered, size_t size) {
 }
 
 void *large_allocate(size_t size, size_t alignment, bool zero) {
+    return large_allocate_in(arena_block_flags, size, alignment, zero);
+}
+
+void *large_allocate_in(int arena_flags, size_t size, size_t alignment, bool zero) {
     size = large_round_up(size, alignment);
     alignment = alignment_for(size, alignment);
-    void *block =
-        size ? ms_je_mallocx(size, jemalloc_flags(alignment, zero) | arena_block_flags) : NULL;
+    void *block = size ? ms_je_mallocx(size, jemalloc_flags(alignment, zero) | arena_flags) : NULL;
     if (!block)
         return NULL;
     ages_note_block(heap_offset(block) / PAGE);
@@ -61,7 +66,8 @@ void *large_allocate(size_t size, size_t alignment, bool zero) {
 /* The new part would have no tag, and a running transitive sweep would not know a pointer to it. */
 bool large_grow_in_place(void *block, size_t size, bool zero) {
     page_entry entry = heap_entry_at(heap_offset(block));
-    if (!entry || is_slab(entry) || tags_are_on() || options.marking == MARKING_TRANSITIVE)
+    if (!entry || is_slab(entry) || guard_holds(block) || tags_are_on() ||
+        options.marking == MARKING_TRANSITIVE)
         return false;
     size = large_round_up(size, GRANULE);
     if (!size || (uintptr_t)block % alignment_for(size, 1) ||
@@ -89,8 +95,11 @@ bool large_free(size_t page, page_entry head) {
     if (!heap_restore(pages)) /* such pages can serve no other block */
         return true;
     page_entry flags = 0;
+    bool is_guarded = guard_table_find(page);
     if (size >= options.large && STUDY_ALLOWS(unmap))
         flags = seal(page, head);
+    else if (is_guarded)
+        flags = guard_pool_seal(page, head);
     else if (ages_is_inherited(page, head) && heap_purge(pages)) /* zeroing would copy them */
         flags = LARGE_DROPPED;
     else if (STUDY_ALLOWS(zero))
@@ -99,6 +108,8 @@ bool large_free(size_t page, page_entry head) {
 
     bool dropped = flags & LARGE_DROPPED;
     pacer_count_freed(dropped ? 0 : size, dropped ? size : 0);
+    if (is_guarded)
+        guard_note_freed(flags);
     if (seal_is_running_short())
         pacer_hurry(seal_limit() / 4);
     throttle_keep_pace();

@@ -5,6 +5,7 @@
 
 /* Returns NULL if jemalloc has no memory. */
 void *large_allocate(size_t size, size_t alignment, bool zero);
+void *large_allocate_in(int arena_flags, size_t size, size_t alignment, bool zero);
 
 /* The usable size that such a request would get, or 0 if no heap could meet it. */
 size_t large_round_up(size_t size, size_t alignment);

@@ -47,6 +47,8 @@ static const struct option table[] = {
     {FIELD(log), PATH, 0, .max = PATH_MAX - 1},
     {FIELD(log_format), CHOICE, LOG_TEXT, .choices = log_format_names},
     {FIELD(backtraces), NUMBER, 0, .max = 1000000000},
+    {FIELD(guard), NUMBER, 0, .max = 100000000},
+    {FIELD(guard_memory), BYTES, OPTION_AUTO, .min = 128 * KIB, .max = 1024 * GIB},
     {FIELD(dangling), SWITCH, false, .max = 1},
     {FIELD(dangling_sweeps), NUMBER, 3, .min = 1, .max = 100},
     {FIELD(check_writes), SWITCH, false, .max = 1},

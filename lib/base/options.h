@@ -27,7 +27,9 @@ struct options {
     size_t tracking;     /* enum tracking */
     size_t stop_timeout; /* milliseconds */
     size_t on_error, log_format;
-    size_t backtraces; /* one object in this many, or 0 */
+    size_t backtraces;   /* one object in this many, or 0 */
+    size_t guard;        /* likewise */
+    size_t guard_memory; /* bytes */
     size_t dangling, dangling_sweeps, check_writes;
     size_t zero, unmap, purge; /* read these through STUDY_ALLOWS */
     char stats[PATH_MAX], log[PATH_MAX];

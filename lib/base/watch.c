@@ -1,6 +1,6 @@
 #include "lib/base/watch.h"
 
-#define MAX_WATCHERS 6
+#define MAX_WATCHERS 8
 
 struct watching watching;
 static const struct watcher *watchers[MAX_WATCHERS + 1];
@@ -16,7 +16,7 @@ void watch_add(const struct watcher *watcher) {
     if (count == MAX_WATCHERS)
         __builtin_trap();
     watchers[count] = watcher;
-    watching.allocations |= watcher->allocated != NULL;
+    watching.allocations |= watcher->allocated && !watcher->guarded_only;
     watching.releases |= watcher->releasing != NULL;
 }
 

@@ -14,6 +14,7 @@ struct watcher {
     bool (*allocated)(void *object, uintptr_t caller);
     void (*freed)(void *object);
     void (*report)(void);
+    bool guarded_only; /* `allocated` need see no other objects, so bins stay in use */
 
     /* For workers, before objects go back to jemalloc: for each bit i of `objects`, the `size`
      * bytes at first + i * size, which for a large block are all its pages. `zeroed` says that they

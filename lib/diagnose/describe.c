@@ -67,9 +67,14 @@ void describe_here(struct text *report, uintptr_t innermost) {
 }
 
 void describe_origin(struct text *report, struct origin origin) {
+    if (origin.is_guarded) {
+        log_number(report, "size", origin.asked);
+        log_line(report, 1, "the object is guarded, and was allocated with a size of %zu",
+                 origin.asked);
+    }
     describe_stack(report, "freed", 1, "freed at", depot_stack(origin.freed));
     describe_stack(report, "allocated", 1, "allocated at", depot_stack(origin.allocated));
-    if (!origin.allocated && options.backtraces != 1)
+    if (!origin.allocated && !origin.is_guarded && options.backtraces != 1)
         log_line(report, 1, "set backtraces=1 to see where it was allocated and freed");
 }
 

@@ -17,11 +17,11 @@ extern HIDDEN void *__dso_handle;
 /* A write is reported with the history that the release then erases, so the order matters. */
 void diagnose_start(void) {
     side_stack_create();
-    if (tags_are_on())
+    if (tags_are_on() || options.guard)
         fault_start();
     if (options.check_writes)
         writes_start();
-    if (options.backtraces)
+    if (options.backtraces || options.guard)
         history_start();
     if (options.dangling)
         dangling_start();
@@ -41,7 +41,8 @@ static void load_unwinder(struct text *unused, void *also_unused) {
 }
 
 void diagnose_load(void) {
-    if (options.backtraces && !(describe_run(load_unwinder, NULL) && unwind_is_safe_from(0)))
+    if ((options.backtraces || options.guard) &&
+        !(describe_run(load_unwinder, NULL) && unwind_is_safe_from(0)))
         report_line("no stacks are recorded: neither libunwind.so.8 nor libgcc_s.so.1 would load");
     /* The main thread's destructors run first in exit, before those that leave pointers dangling in
      * globals as a matter of course. */

@@ -4,22 +4,31 @@
 #include "lib/base/options.h"
 #include "lib/base/watch.h"
 #include "lib/diagnose/side_stack.h"
+#include "lib/heap/guard_table.h"
 #include "lib/heap/object_table.h"
 
 #include <string.h>
 
 static struct object_table table;
 
+static const struct guard_record *guard_of(const struct object *object) {
+    return object->start && !object->state ? guard_table_find(object_page(object)) : NULL;
+}
+
+/* With guards alone, nothing erases a history until the next guarded object takes its place. */
 struct history *history_find(const struct object *object) {
-    return object_table_find(&table, object);
+    return options.backtraces || guard_of(object) ? object_table_find(&table, object) : NULL;
 }
 
 struct origin history_origin(const struct object *object) {
     struct history *history = history_find(object);
-    if (!history)
-        return (struct origin){0, 0};
-    return (struct origin){atomic_load_explicit(&history->allocated, memory_order_relaxed),
-                           atomic_load_explicit(&history->freed, memory_order_relaxed)};
+    const struct guard_record *guard = guard_of(object);
+    struct origin origin = {.is_guarded = guard, .asked = guard ? atomic_load(&guard->asked) : 0};
+    if (history) {
+        origin.allocated = atomic_load_explicit(&history->allocated, memory_order_relaxed);
+        origin.freed = atomic_load_explicit(&history->freed, memory_order_relaxed);
+    }
+    return origin;
 }
 
 static void record_stack(void *place) {
@@ -49,8 +58,9 @@ static void erase(const struct object *object) {
 static bool on_allocated(void *pointer, uintptr_t caller) {
     struct object object = object_containing((uintptr_t)pointer);
     erase(&object);
+    bool is_wanted = guard_of(&object) || (options.backtraces && is_chosen());
     struct history *history =
-        is_chosen() && unwind_is_safe_from(caller) ? object_table_make(&table, &object) : NULL;
+        is_wanted && unwind_is_safe_from(caller) ? object_table_make(&table, &object) : NULL;
     return history && side_stack_run(record_stack, &history->allocated);
 }
 
@@ -71,7 +81,9 @@ static void on_releasing(uintptr_t first, size_t size, uint64_t objects, bool ze
 void history_start(void) {
     static const struct watcher watcher = {
         .allocated = on_allocated, .freed = on_freed, .releasing = on_releasing};
+    static const struct watcher for_guards = {
+        .allocated = on_allocated, .freed = on_freed, .guarded_only = true};
     depot_create();
     object_table_create(&table, sizeof(struct history));
-    watch_add(&watcher);
+    watch_add(options.backtraces ? &watcher : &for_guards);
 }

@@ -1,4 +1,4 @@
-/* Where objects were allocated and freed, for one in every `backtraces`. */
+/* Where objects were allocated and freed, for guarded ones and one in every `backtraces`. */
 #pragma once
 
 #include "lib/diagnose/depot.h"
@@ -15,6 +15,8 @@ struct history {
 /* What a report keeps of it. */
 struct origin {
     stack_id allocated, freed;
+    bool is_guarded;
+    size_t asked; /* the size, which is known only of a guarded object */
 };
 
 /* For start-up. */

@@ -1,6 +1,7 @@
 #include "lib/entry/startup.h"
 
 #include "lib/alloc/arena.h"
+#include "lib/alloc/guard.h"
 #include "lib/alloc/quarantine.h"
 #include "lib/base/report.h"
 #include "lib/base/settings.h"
@@ -110,6 +111,7 @@ static bool start(void) {
     cache_create();
     transitive_start();
     tags_create_table();
+    guard_start();
     diagnose_start();
     checks_start();
     pthread_atfork(lock_inner, unlock_inner, unlock_inner);

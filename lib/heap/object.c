@@ -1,5 +1,7 @@
 #include "lib/heap/object.h"
 
+#include "lib/heap/guard_table.h"
+
 static struct object small_object(page_entry entry, size_t offset) {
     size_t in_slab = slab_offset(entry, offset), index = slab_index(entry, in_slab);
     size_t size = slab_class(entry)->size;
@@ -23,7 +25,7 @@ struct object object_containing(uintptr_t address) {
     if (is_slab(head) || !(head & LARGE_HEAD))
         return (struct object){0};
     return (struct object){.start = heap.base + page * PAGE + large_start_in_page(head),
-                           .size = large_size(head),
+                           .size = guard_table_usable(page, large_size(head)),
                            .entry = head,
                            .is_live = !(head & LARGE_FREED),
                            .is_quarantined = head & LARGE_QUARANTINED};

@@ -1,6 +1,7 @@
 #include "lib/sweep/recycler.h"
 
 #include "lib/base/watch.h"
+#include "lib/heap/guard_pool.h"
 #include "lib/heap/seal.h"
 #include "lib/heap/state.h"
 #include "lib/sweep/candidates.h"
@@ -58,7 +59,7 @@ static size_t release_block(size_t page, page_entry head) {
     struct range pages = large_pages(page, head);
     watch_releasing(pages.start, range_size(pages), 1, !(head & (LARGE_SEALED | LARGE_DROPPED)));
     jemalloc_layer_pages_t state;
-    if (!seal_lift(page, head, &state))
+    if (!guard_pool_lift(page, head) || !seal_lift(page, head, &state))
         return 0;
     state_release_block(page);
     jemalloc_layer_release_large((void *)(pages.start + large_start_in_page(head)), state);

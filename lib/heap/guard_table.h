@@ -1,0 +1,37 @@
+/* Which blocks hold a guarded object: one that was sampled to have pages of its own, whatever its
+ * size, so that they can fault once it is freed. Any thread may look, and takes no lock. */
+#pragma once
+
+#include "lib/heap/heap.h"
+#include "platform/region.h"
+
+/* Relaxed will do: a record is filled before its object is handed out, and emptied after a sweep
+ * has found no pointer to it. */
+struct guard_record {
+    atomic_size_t usable;     /* as if it were not guarded; 0 in an empty record */
+    atomic_size_t asked;      /* by the program */
+    atomic_bool is_protected; /* by guard_pool.c, with mprotect */
+};
+
+extern HIDDEN struct region guard_table;
+
+/* For start-up. */
+void guard_table_create(void);
+
+/* Makes room for the record of the block at this first page. Returns false if there is no memory.
+ */
+bool guard_table_enter(size_t page, size_t asked, size_t usable);
+
+/* The record of the block at this first page, or NULL if it is not guarded. */
+static inline struct guard_record *guard_table_find(size_t page) {
+    if (LIKELY((page + 1) * sizeof(struct guard_record) > atomic_load(&guard_table.size)))
+        return NULL;
+    struct guard_record *record = (struct guard_record *)guard_table.base + page;
+    return atomic_load_explicit(&record->usable, memory_order_relaxed) ? record : NULL;
+}
+
+/* The usable size of the block at this first page, which unguarded would be `size`. */
+static inline size_t guard_table_usable(size_t page, size_t size) {
+    const struct guard_record *record = guard_table_find(page);
+    return record ? atomic_load_explicit(&record->usable, memory_order_relaxed) : size;
+}
