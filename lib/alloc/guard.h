@@ -18,9 +18,6 @@ void guard_count_bin(unsigned class_index);
 /* `usable` is what the request would get unguarded. Returns NULL if there is no room. */
 void *guard_allocate(size_t asked, size_t alignment, size_t usable, bool zero);
 
-/* After a guarded block has gone into quarantine with these flags. */
-void guard_note_freed(page_entry flags);
-
 /* Whether a live object is guarded, and whether realloc has to move it. */
 static inline bool guard_holds(const void *object) {
     return UNLIKELY(options.guard) && guard_table_find(heap_offset(object) / PAGE);

@@ -3,10 +3,11 @@
 #include "lib/alloc/arena.h"
 #include "lib/alloc/buffer_reuse.h"
 #include "lib/alloc/cache.h"
-#include "lib/alloc/guard.h"
+#include "lib/alloc/guard_room.h"
 #include "lib/base/options.h"
 #include "lib/heap/ages.h"
 #include "lib/heap/guard_pool.h"
+#include "lib/heap/guard_table.h"
 #include "lib/heap/seal.h"
 #include "lib/heap/state.h"
 #include "lib/heap/tags.h"
@@ -66,7 +67,7 @@ void *large_allocate_in(int arena_flags, size_t size, size_t alignment, bool zer
 /* The new part would have no tag, and a running transitive sweep would not know a pointer to it. */
 bool large_grow_in_place(void *block, size_t size, bool zero) {
     page_entry entry = heap_entry_at(heap_offset(block));
-    if (!entry || is_slab(entry) || guard_holds(block) || tags_are_on() ||
+    if (!entry || is_slab(entry) || guard_table_find(heap_offset(block) / PAGE) || tags_are_on() ||
         options.marking == MARKING_TRANSITIVE)
         return false;
     size = large_round_up(size, GRANULE);
@@ -96,10 +97,10 @@ bool large_free(size_t page, page_entry head) {
         return true;
     page_entry flags = 0;
     bool is_guarded = guard_table_find(page);
-    if (size >= options.large && STUDY_ALLOWS(unmap))
-        flags = seal(page, head);
-    else if (is_guarded)
+    if (is_guarded && guard_pool_seals(size))
         flags = guard_pool_seal(page, head);
+    else if (size >= options.large && STUDY_ALLOWS(unmap))
+        flags = seal(page, head);
     else if (ages_is_inherited(page, head) && heap_purge(pages)) /* zeroing would copy them */
         flags = LARGE_DROPPED;
     else if (STUDY_ALLOWS(zero))
@@ -109,7 +110,7 @@ bool large_free(size_t page, page_entry head) {
     bool dropped = flags & LARGE_DROPPED;
     pacer_count_freed(dropped ? 0 : size, dropped ? size : 0);
     if (is_guarded)
-        guard_note_freed(flags);
+        guard_room_note_freed(flags);
     if (seal_is_running_short())
         pacer_hurry(seal_limit() / 4);
     throttle_keep_pace();

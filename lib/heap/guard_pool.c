@@ -147,12 +147,18 @@ static bool install_guard_region(struct range pages) {
     return false;
 }
 
+/* Under a limit the program needs a large block's addresses back, which seal.c sees to. */
+bool guard_pool_seals(size_t size) {
+    return size < options.large || !limits_count_address_space();
+}
+
 page_entry guard_pool_seal(size_t page, page_entry head) {
     struct range extent = large_pages(page, head), pages = sys_whole_pages(extent);
     state_begin_seal_block(page);
     bool is_unread = readers_wait(extent, options.guard == 1 ? 5 * SECOND : 100 * MILLISECOND);
     if (is_unread && install_guard_region(pages)) {
         heap_zero_edges(extent);
+        stats_add(STAT_bytes_purged, range_size(pages));
         return LARGE_DROPPED | LARGE_SEALED | LARGE_GUARDED;
     }
     page_entry flags = heap_purge(extent) ? LARGE_DROPPED : 0;

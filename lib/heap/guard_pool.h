@@ -14,8 +14,9 @@ void guard_pool_create(void);
 const char *guard_pool_reserve(size_t size);
 void guard_pool_cancel(size_t size);
 
-/* For the thread that frees a guarded block below `large`. Gives its pages back, and makes them
- * fault if it can. Returns the flags that say how far this succeeded. */
+/* For the thread that frees a guarded block. If the first says so, the second gives its pages back
+ * and makes them fault, and returns the flags that say how far this succeeded. */
+bool guard_pool_seals(size_t size);
 page_entry guard_pool_seal(size_t page, page_entry head);
 
 /* For the thread that has freed a guarded block of any size. */
