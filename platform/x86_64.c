@@ -58,11 +58,28 @@ CPU_FUNCTION(cpu_clone, "mov 8(%rdi), %rsi\n"
                         "hlt\n"
                         ".cfi_endproc\n");
 
-/* Unwinders recognise a signal frame by exactly these instructions, provided that the byte before
- * them belongs to no function. */
-__asm__(".pushsection .text\nnop\n.popsection");
-CPU_FUNCTION(cpu_signal_return, "movq $15, %rax\n"
-                                "syscall\n");
+/* libunwind knows a signal frame only by its unwinding rules, which lead into the context at the
+ * stack pointer. They start a byte early, since a return address is looked up there. */
+#define IN_CONTEXT(index) "0x77, (40 + 8 * " #index ") | 0x80, (40 + 8 * " #index ") >> 7"
+#define SAVED(number, index) ".cfi_escape 0x10, " #number ", 3, " IN_CONTEXT(index) "\n"
+/* clang-format off */
+__asm__(".pushsection .text\n"
+        ".cfi_startproc simple\n"
+        ".cfi_signal_frame\n"
+        ".cfi_escape 0x0f, 4, " IN_CONTEXT(15) ", 0x06\n"
+        SAVED(8, 0) SAVED(9, 1) SAVED(10, 2) SAVED(11, 3) SAVED(12, 4) SAVED(13, 5) SAVED(14, 6)
+        SAVED(15, 7) SAVED(5, 8) SAVED(4, 9) SAVED(6, 10) SAVED(3, 11) SAVED(1, 12) SAVED(0, 13)
+        SAVED(2, 14) SAVED(7, 15) SAVED(16, 16)
+        "nop\n"
+        ".globl cpu_signal_return\n"
+        ".hidden cpu_signal_return\n"
+        ".type cpu_signal_return, %function\n"
+        "cpu_signal_return: movq $15, %rax\n"
+        "syscall\n"
+        ".size cpu_signal_return, . - cpu_signal_return\n"
+        ".cfi_endproc\n"
+        ".popsection");
+/* clang-format on */
 
 long cpu_syscall(long number, long a, long b, long c, long d, long e, long f) {
     register long r10 __asm__("r10") = d;

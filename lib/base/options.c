@@ -52,6 +52,7 @@ static const struct option table[] = {
     {FIELD(dangling), SWITCH, false, .max = 1},
     {FIELD(dangling_sweeps), NUMBER, 3, .min = 1, .max = 100},
     {FIELD(check_writes), SWITCH, false, .max = 1},
+    {FIELD(crash_reports), SWITCH, true, .max = 1},
 #ifdef MINESWEEPER_STUDY
     {FIELD(zero), SWITCH, true, .max = 1},
     {FIELD(unmap), SWITCH, true, .max = 1},

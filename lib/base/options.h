@@ -27,6 +27,7 @@ struct options {
     size_t tracking;     /* enum tracking */
     size_t stop_timeout; /* milliseconds */
     size_t on_error, log_format;
+    size_t crash_reports;
     size_t backtraces;   /* one object in this many, or 0 */
     size_t guard;        /* likewise */
     size_t guard_memory; /* bytes */

@@ -17,6 +17,7 @@ void watch_add(const struct watcher *watcher) {
         __builtin_trap();
     watchers[count] = watcher;
     watching.allocations |= watcher->allocated && !watcher->guarded_only;
+    watching.deaths |= watcher->dying || watcher->report;
     watching.releases |= watcher->releasing != NULL;
 }
 
@@ -56,6 +57,13 @@ void watch_after_marking(bool good) {
     EACH_WATCHER_WITH(after_marking) {
         (*each)->after_marking(good);
     }
+}
+
+void watch_dying(void) {
+    EACH_WATCHER_WITH(dying) {
+        (*each)->dying();
+    }
+    watch_report();
 }
 
 void watch_forget(void) {

@@ -25,12 +25,18 @@ struct watcher {
     void (*before_marking)(void);
     void (*after_marking)(bool good);
 
+    /* For one of the program's threads, when the process is about to crash or abort, though it may
+     * yet live on. This is the place to finish and report whatever has been put off. The thread may
+     * be anywhere, also in malloc, and the others run on. A wait or a fault is cut short, and the
+     * call is then made once more. It may not abort. `report` follows. */
+    void (*dying)(void);
+
     /* For the child of a fork. */
     void (*forget)(void);
 };
 
 struct watching {
-    bool allocations, releases;
+    bool allocations, releases, deaths;
 };
 extern HIDDEN struct watching watching;
 
@@ -44,4 +50,5 @@ void watch_report(void);
 void watch_releasing(uintptr_t first, size_t size, uint64_t objects, bool zeroed);
 void watch_before_marking(void);
 void watch_after_marking(bool good);
+void watch_dying(void);
 void watch_forget(void);

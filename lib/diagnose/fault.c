@@ -1,56 +1,209 @@
 #include "lib/diagnose/fault.h"
 
+#include "lib/base/options.h"
+#include "lib/base/report.h"
+#include "lib/base/stats.h"
 #include "lib/base/stats_file.h"
+#include "lib/base/watch.h"
+#include "lib/diagnose/last_words.h"
 #include "lib/diagnose/misuse.h"
 #include "lib/heap/tags.h"
 #include "platform/cpu.h"
-#include "platform/text.h"
+#include "platform/crash.h"
+#include "platform/sys.h"
 
-#include <signal.h>
+/* How much stack a program's handler may have used when it ends the process. */
+#define HANDLER_DEPTH (128 * KIB)
 
-/* Without it, the kernel takes the tag off the address. */
-#ifndef SA_EXPOSE_TAGBITS
-#define SA_EXPOSE_TAGBITS 0x800
-#endif
+struct fault {
+    void *context;
+    struct crash_place place;
+    uintptr_t address;
+    int number, code;
+};
 
-static struct sigaction previous;
-
-/* Returns the kind of report, or NULL if the fault has nothing to do with us. */
-static const char *explain(const siginfo_t *info, struct text *message) {
-    if (info->si_code == SEGV_MTEAERR) {
-        text_add(message, "use-after-free or overflow, some time before this point; "
-                          "tags=sync finds the place");
-        return "tag-mismatch";
-    }
-    uintptr_t address = (uintptr_t)info->si_addr;
-    struct object object = object_containing(cpu_untag(address));
-    bool by_tag = info->si_code == SEGV_MTESERR;
-    if (info->si_code <= 0 || !(by_tag || object.is_quarantined))
-        return NULL;
-    bool is_stale = !by_tag || tags_were_used(address, &object);
-    text_add(message, "%s: access at 0x%zx",
-             is_stale ? "use-after-free" : "tag mismatch, probably an overflow", (size_t)address);
-    return is_stale ? "use-after-free" : "tag-mismatch";
-}
-
-CPU_HANDLER static void on_fault(int number, siginfo_t *info, void *context) {
-    char buffer[128];
-    struct text message = text_start(buffer, sizeof buffer);
-    const char *kind = explain(info, &message);
-    if (kind) {
-        misuse_access(kind, buffer, (uintptr_t)info->si_addr, cpu_interrupted_code(context));
-        stats_file_write();
-    }
-    /* An instruction that faulted does so again when this returns. */
-    sigaction(number, &previous, NULL);
-    if (info->si_code == SEGV_MTEAERR || info->si_code <= 0)
-        (void)raise(number);
-}
+/* The latest faults that went to the program's handlers, by where their contexts lie. Threads may
+ * tear an entry, which then does not match its context. An address in the heap is kept inverted,
+ * and so pins nothing. */
+static struct fault notes[61];
+static atomic_bool has_notes;
+static bool reports_at_once;
 
 void fault_start(void) {
-    struct sigaction action = {.sa_sigaction = on_fault,
-                               .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_EXPOSE_TAGBITS};
-    struct sigaction old;
-    if (sigaction(SIGSEGV, &action, &old) == 0 && old.sa_sigaction != on_fault)
-        previous = old;
+    reports_at_once = true;
+}
+
+static struct fault fault_from(const siginfo_t *info, void *context) {
+    return (struct fault){context, crash_place(context), (uintptr_t)info->si_addr, info->si_signo,
+                          info->si_code};
+}
+
+static struct fault inverted(struct fault fault) {
+    fault.address = ~fault.address;
+    fault.place.stack = ~fault.place.stack;
+    fault.context = (void *)~(uintptr_t)fault.context;
+    return fault;
+}
+
+static bool is_by_tag(const struct fault *fault) {
+    return fault->number == SIGSEGV && (fault->code == SEGV_MTESERR || fault->code == SEGV_MTEAERR);
+}
+
+static bool is_certain(const struct fault *fault) {
+    return (tags_are_on() && is_by_tag(fault)) ||
+           object_containing(cpu_untag(fault->address)).is_quarantined;
+}
+
+bool fault_note(const siginfo_t *info, void *context) {
+    struct fault fault = fault_from(info, context);
+    notes[(uintptr_t)context / KIB % COUNT_OF(notes)] = inverted(fault);
+    if (!atomic_load(&has_notes))
+        atomic_store(&has_notes, true);
+    return reports_at_once && is_certain(&fault);
+}
+
+struct finding {
+    const char *kind;
+    char message[192];
+    uintptr_t address, code;
+};
+
+static bool explain(const struct fault *fault, struct finding *finding) {
+    static const char *const accesses[] = {[CRASH_ACCESS] = "access",
+                                           [CRASH_READ] = "read",
+                                           [CRASH_WRITE] = "write",
+                                           [CRASH_CALL] = "call"};
+    const char *access = accesses[crash_access(fault->context, fault->address)];
+    struct text message = text_start(finding->message, sizeof finding->message);
+    if (!is_certain(fault))
+        return false;
+    finding->kind = "tag-mismatch";
+    finding->address = fault->address;
+    if (is_by_tag(fault) && fault->code == SEGV_MTEAERR) {
+        text_add(&message, "use-after-free or overflow, some time before this point; "
+                           "tags=sync finds the place");
+        return true;
+    }
+    struct object object = object_containing(cpu_untag(fault->address));
+    bool is_stale = !is_by_tag(fault) || tags_were_used(fault->address, &object);
+    text_add(&message, "%s: %s at 0x%zx",
+             is_stale ? "use-after-free" : "tag mismatch, probably an overflow", access,
+             (size_t)fault->address);
+    finding->kind = is_stale ? "use-after-free" : finding->kind;
+    return true;
+}
+
+static void write_finding(void *argument) {
+    const struct finding *finding = argument;
+    misuse_access(finding->kind, finding->message, finding->address, finding->code);
+}
+
+static void write_finding_briefly(void *argument) {
+    const struct finding *finding = argument;
+    report_briefly(finding->kind, finding->message);
+}
+
+/* One fault may come by several times: to a handler, to raise, and to SIG_DFL. */
+static bool is_news(const struct fault *fault) {
+    static uintptr_t last;
+    uintptr_t mark = ~(fault->address + 3 * fault->place.code + 5 * (uintptr_t)SYS(getpid));
+    bool differs = mark != last;
+    last = mark;
+    return differs;
+}
+
+/* Returns whether freed memory is involved. */
+static bool report_fault(const struct fault *fault) {
+    struct finding finding;
+    if (!explain(fault, &finding))
+        return false;
+    if (!is_news(fault))
+        return true;
+    stats_add(STAT_errors, 1);
+    /* Unwinders start from the context. They cannot leave an address that holds no code, and ours
+     * takes every frame for one that has made a call. */
+    struct crash_place start = {fault->place.code + 1, fault->place.stack};
+    if (fault->place.code == fault->address)
+        start = crash_caller(fault->context, last_words_read);
+    finding.code = start.code;
+    crash_set_place(fault->context, start);
+    if (!last_words_try(write_finding, &finding))
+        last_words_try(write_finding_briefly, &finding);
+    crash_set_place(fault->context, fault->place);
+    return true;
+}
+
+static bool is_at(const void *context, struct crash_place place) {
+    struct crash_place found = crash_place(context);
+    return found.code == place.code && found.stack == place.stack;
+}
+
+struct occasion {
+    const siginfo_t *info;
+    void *context;
+    uintptr_t stack;
+};
+
+/* The program's handler may have raised a signal that it had blocked, which then arrives at the
+ * very place of the fault. Or it is still running, and its context lies above us on the stack. */
+static void report_noted_fault(const struct occasion *occasion) {
+    static ucontext_t copy;
+    for (size_t i = 0; atomic_load(&has_notes) && i < COUNT_OF(notes); i++) {
+        struct fault fault = inverted(notes[i]);
+        if (!fault.number)
+            continue;
+        if (occasion->context && is_at(occasion->context, fault.place))
+            fault.context = occasion->context;
+        else if ((uintptr_t)fault.context - occasion->stack > HANDLER_DEPTH ||
+                 !last_words_read(&copy, (uintptr_t)fault.context, sizeof copy) ||
+                 !is_at(&copy, fault.place))
+            continue;
+        if (report_fault(&fault))
+            return;
+    }
+}
+
+static bool report_own_fault(const struct occasion *occasion) {
+    if (!occasion->context || occasion->info->si_code <= 0)
+        return false;
+    struct fault fault = fault_from(occasion->info, occasion->context);
+    return report_fault(&fault);
+}
+
+static void write_pending(void *unused) {
+    (void)unused;
+    watch_dying();
+}
+
+static void write_statistics(void *unused) {
+    (void)unused;
+    stats_file_write();
+}
+
+static void say_last_words(void *argument) {
+    const struct occasion *occasion = argument;
+    if (watching.deaths && !last_words_try(write_pending, NULL))
+        last_words_try(write_pending, NULL);
+    if (!report_own_fault(occasion))
+        report_noted_fault(occasion);
+    if (options.stats[0])
+        last_words_try(write_statistics, NULL);
+}
+
+static void report_and_go_on(void *occasion) {
+    if (report_own_fault(occasion) && options.stats[0])
+        last_words_try(write_statistics, NULL);
+}
+
+bool fault_has_business(void) {
+    return watching.deaths || options.stats[0] || atomic_load(&has_notes);
+}
+
+void fault_report_now(const siginfo_t *info, void *context) {
+    last_words_run(report_and_go_on, &(struct occasion){info, context, 0});
+}
+
+void fault_before_death(const siginfo_t *info, void *context) {
+    uintptr_t stack = context ? crash_place(context).stack : (uintptr_t)__builtin_frame_address(0);
+    last_words_run(say_last_words, &(struct occasion){info, context, stack});
 }

@@ -1,6 +1,7 @@
 #include "lib/diagnose/side_stack.h"
 
 #include "lib/heap/heap.h"
+#include "platform/action.h"
 #include "platform/cpu.h"
 #include "platform/file.h"
 #include "platform/region.h"
@@ -18,6 +19,7 @@
 #define MAX_NAPS 2000
 
 _Thread_local bool side_stack_is_in_use;
+_Thread_local uint64_t side_stack_open_signals;
 
 static struct region stacks;
 static _Atomic uint64_t taken; /* a bit for each stack */
@@ -60,7 +62,7 @@ static bool map_stack(size_t index) {
 }
 
 bool side_stack_run(void (*function)(void *), void *argument) {
-    uint64_t blocked = ~((uint64_t)1 << (STOP_SIGNAL - 1)), previous;
+    uint64_t blocked = ~(ACTION_BIT(STOP_SIGNAL) | side_stack_open_signals), previous;
     if (side_stack_is_in_use || !stacks.base ||
         !sandbox_permits(SYS_rt_sigprocmask, (const long[6]){SIG_SETMASK, 0, 0, sizeof blocked}) ||
         SYS(rt_sigprocmask, SIG_BLOCK, &blocked, &previous, sizeof blocked) < 0)

@@ -7,6 +7,9 @@
 /* Whether this thread is there now. */
 extern HIDDEN _Thread_local bool side_stack_is_in_use;
 
+/* Signals that this thread does not block there. */
+extern HIDDEN _Thread_local uint64_t side_stack_open_signals;
+
 /* For start-up. */
 void side_stack_create(void);
 

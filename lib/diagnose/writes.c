@@ -7,6 +7,7 @@
 #include "lib/diagnose/describe.h"
 #include "lib/diagnose/misuse.h"
 #include "lib/heap/state.h"
+#include "lib/heap/tags.h"
 #include "lib/sweep/candidates.h"
 
 #define MAX_REPORTS 20
@@ -18,12 +19,14 @@ static struct finding {
     struct origin origin;
 } findings[MAX_REPORTS];
 static atomic_bool any_due;
+static _Thread_local struct finding *unfinished; /* being written, unless that was abandoned */
 
-static void examine(uintptr_t address) {
-    struct object object = object_containing(address);
+static bool was_written(const struct object *object) {
+    return !heap_any_altered(object_extent(object)) && !heap_is_zero(object_extent(object));
+}
+
+static void note_finding(struct object object) {
     struct range written = object_extent(&object);
-    if (heap_any_altered(written) || heap_is_zero(written) || !state_note_reported(&object))
-        return;
     uint64_t number = stats_add(STAT_writes_after_free, 1);
     if (number > MAX_REPORTS || options.on_error == ON_ERROR_IGNORE)
         return;
@@ -41,6 +44,12 @@ static void examine(uintptr_t address) {
     atomic_store(&any_due, true);
 }
 
+static void examine(uintptr_t address) {
+    struct object object = object_containing(address);
+    if (was_written(&object) && state_note_reported(&object))
+        note_finding(object);
+}
+
 /* Neighbours are looked at together first. */
 static void on_releasing(uintptr_t first, size_t size, uint64_t objects, bool zeroed) {
     while (zeroed && objects) {
@@ -50,14 +59,20 @@ static void on_releasing(uintptr_t first, size_t size, uint64_t objects, bool ze
     }
 }
 
-static size_t examine_pinned(size_t page, page_entry entry) {
+/* Visits the readable objects that have this state, in the slab or block that starts here. */
+static inline void each_object(size_t page, page_entry entry, int bit, page_entry flag,
+                               void (*visit)(uintptr_t address)) {
     uintptr_t start = heap.base + page * PAGE;
-    if (!is_slab(entry) && (entry & LARGE_PINNED) && !(entry & (LARGE_SEALED | LARGE_DROPPED)))
-        examine(start);
+    if (!is_slab(entry) && (entry & flag) && !(entry & (LARGE_SEALED | LARGE_DROPPED)))
+        visit(start);
     for (size_t group = 0; group < slab_class(entry)->groups; group++)
-        for (uint64_t left = slab_objects_with(entry, group, PINNED_BIT);
+        for (uint64_t left = slab_objects_with(entry, group, bit);
              left && heap_entry(page) == entry; left &= left - 1)
-            examine(start + (64 * group + (size_t)__builtin_ctzll(left)) * slab_class(entry)->size);
+            visit(start + (64 * group + (size_t)__builtin_ctzll(left)) * slab_class(entry)->size);
+}
+
+static size_t examine_pinned(size_t page, page_entry entry) {
+    each_object(page, entry, PINNED_BIT, LARGE_PINNED, examine);
     return 0;
 }
 
@@ -85,21 +100,67 @@ static void write_finding(struct text *report, void *argument) {
     log_close(report);
 }
 
-static void report_findings(void) {
+static void write_findings(bool may_abort) {
     if (!atomic_load(&any_due) || !atomic_exchange(&any_due, false))
         return;
     for (struct finding *finding = findings; finding < findings + MAX_REPORTS; finding++) {
         if (!atomic_exchange(&finding->is_due, false))
             continue;
+        unfinished = finding;
         if (!describe_run(write_finding, finding)) {
             char buffer[96];
             struct text message = text_start(buffer, sizeof buffer);
             describe_write(&message, finding);
             report_briefly("write-after-free", buffer);
         }
-        if (options.on_error == ON_ERROR_ABORT)
+        unfinished = NULL;
+        if (may_abort && options.on_error == ON_ERROR_ABORT)
             misuse_abort();
     }
+}
+
+static void report_findings(void) {
+    write_findings(true);
+}
+
+static bool has_finding(const struct object *object) {
+    for (size_t i = 0; i < min_size(stats_get(STAT_writes_after_free), MAX_REPORTS); i++)
+        if (findings[i].object == object->start - heap.base)
+            return true;
+    return object->state ? slot_is(object->state, SLOT_REPORTED) : object->entry & LARGE_REPORTED;
+}
+
+/* A sweep may be running, so this changes no state, and the object may be in use again by now. */
+static void examine_early(uintptr_t address) {
+    struct object object = object_containing(address);
+    if (object.is_quarantined && was_written(&object) &&
+        object_containing(address).is_quarantined && !has_finding(&object))
+        note_finding(object);
+}
+
+static void examine_quarantine(void) {
+    tags_suspend_checks(true);
+    for (size_t page = 0, end = heap_size() / PAGE;
+         page < end && stats_get(STAT_writes_after_free) < MAX_REPORTS; page++) {
+        page_entry entry = heap_entry(page);
+        if (is_slab(entry) ? is_slab_start(entry) : entry & LARGE_HEAD)
+            each_object(page, entry, QUARANTINED_BIT, LARGE_QUARANTINED, examine_early);
+    }
+    tags_suspend_checks(false);
+}
+
+/* The second call may be there because the first has faulted or hung. */
+static void on_dying(void) {
+    static bool is_examining;
+    if (!is_examining) {
+        is_examining = true;
+        examine_quarantine();
+        is_examining = false;
+    }
+    if (unfinished)
+        atomic_store(&unfinished->is_due, true);
+    atomic_store(&any_due, true);
+    write_findings(false);
 }
 
 static void forget(void) {
@@ -111,6 +172,7 @@ void writes_start(void) {
     static const struct watcher watcher = {.releasing = on_releasing,
                                            .after_marking = on_marked,
                                            .report = report_findings,
+                                           .dying = on_dying,
                                            .forget = forget};
     watch_add(&watcher);
 }

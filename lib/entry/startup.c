@@ -10,6 +10,7 @@
 #include "lib/base/watch.h"
 #include "lib/diagnose/checks.h"
 #include "lib/diagnose/diagnose.h"
+#include "lib/diagnose/relay.h"
 #include "lib/diagnose/side_stack.h"
 #include "lib/entry/bypass.h"
 #include "lib/heap/hooks.h"
@@ -125,6 +126,7 @@ static bool start(void) {
     }
     pthread_atfork(lock_outer, unlock_outer, start_child);
     slab_create_classes(!watching.allocations && !tags_are_on());
+    relay_start();
     return true;
 }
 
@@ -175,6 +177,8 @@ __attribute__((constructor)) static void on_load(void) {
         check_who_allocates();
     if (is_active)
         diagnose_load();
+    else
+        relay_stop();
     errno = saved_errno;
 }
 

@@ -3,9 +3,11 @@
  * a child that no fork handler has prepared. The next sweep starts new workers, which inherit the
  * new state. */
 #include "lib/base/options.h"
+#include "lib/diagnose/relay.h"
 #include "lib/entry/bypass.h"
 #include "lib/entry/export.h"
 #include "lib/sweep/leader.h"
+#include "lib/wrap/action.h"
 #include "lib/wrap/epoll.h"
 #include "lib/wrap/exec.h"
 #include "lib/wrap/memory.h"
@@ -129,6 +131,7 @@ static long call_noting_filter(call_fn *call, long number, const long arguments[
     long flags = number == SYS_seccomp ? arguments[1] : 0;
     struct sandbox_change change =
         sandbox_add(program, (flags & SECCOMP_FILTER_FLAG_TSYNC) || __libc_single_threaded);
+    relay_heed_filters();
     long result = call(number, arguments);
     /* A positive result names a thread that could not be synchronised, or is a listener. */
     if (result < 0 || (result > 0 && !(flags & SECCOMP_FILTER_FLAG_NEW_LISTENER)))
@@ -160,6 +163,8 @@ static long pass_on(long number, const long a[6]) {
 static long call_syscall(long number, const long a[6]) {
     if (wrap_signal_refuses(number, a))
         return -1;
+    if (number == SYS_rt_sigaction)
+        return wrap_action_call(pass_on, a);
     uint64_t ticket = wrap_memory_announce(number, a);
     long result = wrap_epoll_call(pass_on, number, a);
     wrap_memory_conclude(number, a, result, ticket);

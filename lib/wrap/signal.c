@@ -2,6 +2,7 @@
  * it takes for strays. A worker would never answer, and SIGKILL would end the program with it. */
 #include "lib/wrap/signal.h"
 
+#include "lib/diagnose/relay.h"
 #include "lib/entry/export.h"
 #include "lib/wrap/next.h"
 #include "sweeper/workers.h"
@@ -25,6 +26,7 @@ bool wrap_signal_refuses(long number, const long arguments[6]) {
 }
 
 EXPORT int kill(pid_t process, int number) {
+    relay_before_signal(process, number);
     return refuses(process) ? -1 : NEXT(kill)(process, number);
 }
 

@@ -22,7 +22,7 @@ RECEIVERS = ["thread_start", "workers_start_leader", "jemalloc_layer_attach"]
 # Except for these, which a chooser calls itself; clang takes their addresses to do so.
 CALLED_BY_CHOOSERS = re.compile(r"cpu_has_")
 # Workers may call any member of a watcher but these.
-WATCHER_MEMBERS_FOR_THE_PROGRAM = {"allocated", "freed", "report", "forget"}
+WATCHER_MEMBERS_FOR_THE_PROGRAM = {"allocated", "freed", "report", "dying", "forget"}
 
 # The leader installs this handler, and blocks its signal.
 NEVER_RUN_BY_WORKERS = {"on_signal"}
@@ -49,7 +49,8 @@ def used_by(symbols: set[Symbol]) -> set[Symbol]:
 def watcher_callbacks(library: Library, sources: Path) -> set[Symbol]:
     headers = "".join(path.read_text() for path in sources.rglob("*.h"))
     definition = headers.partition("struct watcher {")[2].partition("};")[0]
-    members = re.findall(r"\(\*(\w+)\)\(", definition)
+    # Each member takes a word.
+    members = re.findall(r"(?m)^    \w+ (?:\(\*)?(\w+)", definition)
     callbacks = {
         callback
         for table in used_by(callers(library, "watch_add"))

@@ -67,7 +67,7 @@ Test(options, each_option_sets_its_own_field) {
                    "helpers=4,background=0,kernel=avx2,unaligned=1,tracking=soft-dirty,"
                    "enabled=0,marking=transitive,tags=async,log=log,log_format=json,backtraces=11,"
                    "guard=12,guard_memory=2M,"
-                   "partial=0,dangling=1,dangling_sweeps=6,check_writes=1,"
+                   "partial=0,dangling=1,dangling_sweeps=6,check_writes=1,crash_reports=0,"
                    "stop_timeout=5s,on_error=ignore,stats=/Some Folder/a=%p"),
              expected));
     cr_assert_eq(complaints, 0);
