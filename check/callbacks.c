@@ -25,17 +25,7 @@ OF_SIZE(16)
 CALLBACKS(loadN, load_n, (uintptr_t address, size_t size), size, false)
 CALLBACKS(storeN, store_n, (uintptr_t address, size_t size), size, true)
 
-/* These tell AddressSanitizer about stacks, globals and a program's own pools, none of which are
- * checked here. Programs call some of them when they see that they are instrumented. */
-#define IGNORED(name)                                                                              \
-    EXPORT void name(void) {                                                                       \
-    }
-
-IGNORED(__asan_handle_no_return)
-IGNORED(__asan_before_dynamic_init)
-IGNORED(__asan_after_dynamic_init)
-IGNORED(__asan_poison_memory_region)
-IGNORED(__asan_unpoison_memory_region)
-IGNORED(__sanitizer_annotate_contiguous_container)
-IGNORED(__sanitizer_start_switch_fiber)
-IGNORED(__sanitizer_finish_switch_fiber)
+/* These tell AddressSanitizer about stacks and globals, which are not checked here. */
+CHECK_IGNORE(__asan_handle_no_return, 0)
+CHECK_IGNORE(__asan_before_dynamic_init, 0)
+CHECK_IGNORE(__asan_after_dynamic_init, 0)

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define ADDRESS_SPACE ((size_t)1 << 47)
+atomic_size_t check_inline_count;
 
 static void say(const char *text) {
     ssize_t written = write(STDERR_FILENO, text, strlen(text));
@@ -19,7 +19,7 @@ static void prepare(void) {
     if (done || !wanted)
         return;
     done = true;
-    if (mmap(wanted, ADDRESS_SPACE / CHECK_SCALE, PROT_READ,
+    if (mmap(wanted, CHECK_ADDRESS_SPACE / CHECK_SCALE, PROT_READ,
              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0) != wanted) {
         say(errno == EEXIST ? "minesweeper: access checks need the addresses from 2 GiB to 16 TiB, "
                               "but something is mapped there\n"
@@ -27,12 +27,14 @@ static void prepare(void) {
                               "limit (ulimit -v)?\n");
         _exit(127);
     }
-    madvise(wanted, ADDRESS_SPACE / CHECK_SCALE, MADV_DONTDUMP);
+    madvise(wanted, CHECK_ADDRESS_SPACE / CHECK_SCALE, MADV_DONTDUMP);
+    atomic_store(&check_inline_count, CHECK_ADDRESS_SPACE / CHECK_SCALE);
 }
 
 static const atomic_size_t none;
 struct check_link check_link = {.prepare = prepare, .count = &none};
 EXPORT extern struct check_link check_link_instance __attribute__((alias("check_link")));
+EXPORT extern struct check_link minesweeper_check_link_1 __attribute__((alias("check_link")));
 
 /* minesweeper.so has started by now, since we depend on it. */
 __attribute__((constructor)) static void on_load(void) {

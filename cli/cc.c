@@ -1,5 +1,4 @@
 /* minesweeper cc */
-#include "check/functions.h"
 #include "check/link.h"
 #include "cli/launch.h"
 
@@ -11,9 +10,6 @@
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-#define WRAP(result, name, ...) ",--wrap=" #name
-#define WRAP_PRINTF(name, ...) ",--wrap=" #name ",--wrap=v" #name
 
 struct line {
     char **words;
@@ -91,7 +87,16 @@ static void add_libraries(struct line *line) {
     ADD(line, "-Wl,--push-state,--no-as-needed", "-Xlinker",
         cli_format("%s/minesweeper-check.so", folder), "-Xlinker",
         cli_format("%s/minesweeper.so", folder), "-Wl,--pop-state", "-Xlinker", "-rpath",
-        "-Xlinker", folder, "-Wl" EACH_CHECKED_FUNCTION(WRAP) EACH_CHECKED_PRINTF(WRAP_PRINTF));
+        "-Xlinker", folder);
+}
+
+/* Before the user's arguments, so that -U can take the macro away. gcc defines it by itself. */
+static void add_headers(struct line *line, bool clang) {
+    const char *folder = launch_library_folder();
+    ADD(line, "-isystem", cli_format("%s/cc/first", folder), "-idirafter",
+        cli_format("%s/cc/last", folder));
+    if (clang)
+        ADD(line, "-D__SANITIZE_ADDRESS__=1");
 }
 
 /* The kernel's kind of instrumentation is the one that brings no run-time library of its own.
@@ -106,7 +111,7 @@ static void add_instrumentation(struct line *line, bool clang) {
             "-mllvm", cli_format("-%s", inline_limit), "-mllvm", "-asan-stack=0", "-mllvm",
             "-asan-globals=0");
     else
-        ADD(line, "-fno-sanitize-recover=kernel-address", "-U__SANITIZE_ADDRESS__",
+        ADD(line, "-fno-sanitize-recover=kernel-address",
             cli_format("-fasan-shadow-offset=%s", offset), "--param", inline_limit, "--param",
             "asan-stack=0", "--param", "asan-globals=0");
 }
@@ -119,10 +124,12 @@ static int compile(int argc, char **argv) {
     refuse_conflicts(arguments);
     struct line line = {0};
     ADD(&line, compiler);
+    bool clang = is_clang(compiler);
+    add_headers(&line, clang);
     if (links(arguments))
         add_libraries(&line);
     add_all(&line, (const char *const *)arguments);
-    add_instrumentation(&line, is_clang(compiler));
+    add_instrumentation(&line, clang);
     cli_exec(line.words);
 }
 

@@ -6,6 +6,7 @@
 #include "lib/diagnose/misuse.h"
 #include "lib/heap/object.h"
 #include "lib/heap/tags.h"
+#include "platform/cpu.h"
 #include "platform/region.h"
 #include "platform/text.h"
 
@@ -15,17 +16,21 @@
 #define MAX_MARKED (8 * MIB)
 
 extern struct check_link check_link_instance __attribute__((weak, visibility("default")));
+extern HIDDEN const char __ehdr_start[], __etext[];
 
 static struct region bytes;
+
+static void grow(size_t count) {
+    lock_acquire(&heap_lock);
+    region_grow(&bytes, count);
+    lock_release(&heap_lock);
+}
 
 static void set_bytes(struct range memory, int value) {
     size_t first = (memory.start - heap.base) / CHECK_SCALE;
     size_t end = first + min_size(range_size(memory), MAX_MARKED) / CHECK_SCALE;
-    if (value && end > atomic_load(&bytes.size)) {
-        lock_acquire(&heap_lock);
-        region_grow(&bytes, end);
-        lock_release(&heap_lock);
-    }
+    if (value && end > atomic_load(&bytes.size))
+        grow(end);
     memset(bytes.base + first, value, excess(min_size(end, atomic_load(&bytes.size)), first));
 }
 
@@ -40,7 +45,10 @@ static bool on_allocated(void *pointer, uintptr_t caller) {
 
 static void on_freed(void *pointer) {
     struct object object = object_containing((uintptr_t)pointer);
-    set_bytes(object_extent(&object), CHECK_FREED);
+    struct range memory = object_extent(&object);
+    set_bytes(memory, CHECK_FREED);
+    if (range_size(memory) > MAX_MARKED && check_link_instance.unpoison)
+        check_link_instance.unpoison((struct range){memory.start + MAX_MARKED, memory.end});
 }
 
 static void on_releasing(uintptr_t first, size_t size, uint64_t objects, bool zeroed) {
@@ -53,11 +61,14 @@ static void report(const char *function, uintptr_t address, size_t size, bool is
                    uintptr_t code) {
     char buffer[128];
     struct text message = text_start(buffer, sizeof buffer);
-    text_add(&message, "use-after-free: %s of %zu byte%s at 0x%zx", is_write ? "write" : "read",
-             size, size == 1 ? "" : "s", (size_t)address);
+    size_t index = (cpu_untag(address) - heap.base) / CHECK_SCALE;
+    bool freed = index < atomic_load(&bytes.size) && (uint8_t)bytes.base[index] == CHECK_FREED;
+    const char *kind = freed ? "use-after-free" : "use-after-poison";
+    text_add(&message, "%s: %s of %zu byte%s at 0x%zx", kind, is_write ? "write" : "read", size,
+             size == 1 ? "" : "s", (size_t)address);
     if (function)
         text_add(&message, " by %s", function);
-    misuse_access("use-after-free", buffer, address, code);
+    misuse_access(kind, buffer, address, code);
     misuse_abort();
 }
 
@@ -73,8 +84,14 @@ void checks_start(void) {
                            HEAP_CAPACITY / CHECK_SCALE);
     else
         region_create(&bytes, HEAP_CAPACITY / CHECK_SCALE);
-    *link = (struct check_link){link->prepare, heap.base, (const unsigned char *)bytes.base,
-                                &bytes.size, report};
+    *link = (struct check_link){.prepare = link->prepare,
+                                .heap_base = heap.base,
+                                .bytes = (unsigned char *)bytes.base,
+                                .count = &bytes.size,
+                                .report = report,
+                                .heap_capacity = HEAP_CAPACITY,
+                                .library_code = {(uintptr_t)__ehdr_start, (uintptr_t)__etext},
+                                .grow = grow};
     watch_add(&watcher);
     fault_start();
 }

@@ -1,6 +1,7 @@
 """minesweeper cc."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -18,12 +19,12 @@ def program(request, tmp_path_factory):
     return path
 
 
-def caught(program, *words, status=ABORTED, options="", env=None):
+def caught(program, *words, status=ABORTED, options="", env=None, kind="use-after-free"):
     env = {"MINESWEEPER_OPTIONS": f"log_format=json,{options}", **(env or {})}
     result = run(program, *words, status=status, env=env)
     assert result.stdout == ""
     report = json.loads(result.stderr)
-    assert report["kind"] == "use-after-free"
+    assert report["kind"] == kind
     return report
 
 
@@ -78,17 +79,27 @@ def test_a_program_that_opts_out_says_that_it_is_not_checked(program):
 
 
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
-def test_cxx(compiler):
-    source = """#include <vector>
-        int main(int n, char **) {
-            try { throw n; } catch (int) {}
-            std::vector<int> v(n);
-            volatile int &first = v[0];
-            v.resize(1000);
-            return first;
-        }"""
-    minesweeper("cc", compiler, "-O1", "-x", "c++", "-", "-o", "vector", input=source)
-    assert "read of 4 bytes" in caught("./vector")["message"]
+def test_pointers_that_libraries_follow(compiler):
+    source = HERE / "library_calls.cpp"
+    minesweeper("cc", compiler, "-std=c++17", "-w", source, PLAIN, "-o", "calls")
+    assert run("./calls", "clean").stderr == ""
+    cases = re.findall(r'CASE\("(\w+)"\) [^{]', source.read_text())
+    assert len(cases) > 10
+    for case in cases:
+        caught("./calls", case)
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_pools_that_a_program_poisons(compiler):
+    build = ["cc", compiler, "-O2", f"-I{HERE}/../../include", HERE / "pools.c", "-o", "pools"]
+    minesweeper(*build)
+    result = run("./pools", "clean")
+    assert result.stdout + result.stderr == ""
+    for case in ("heap", "static", "mapped", "strlen"):
+        caught("./pools", case, kind="use-after-poison")
+    caught("./pools", "freed")
+    minesweeper(*build, "-U__SANITIZE_ADDRESS__")
+    assert run("./pools").stdout == "no macro\n"
 
 
 def test_bad_requests():

@@ -1,0 +1,2 @@
+/* See common_interface_defs.h. */
+#include <sanitizer/common_interface_defs.h>
