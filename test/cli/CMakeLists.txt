@@ -2,6 +2,7 @@
 
 enable_language(CXX)
 minesweeper_test_program(cli_bugs bugs.c)
+minesweeper_test_program(cli_guarded guarded.c)
 add_executable(cli_cxx_bugs bugs.cpp)
 target_compile_options(cli_cxx_bugs PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-allocation-dce>)
 add_library(cli_plain SHARED plain.c)

@@ -1,0 +1,73 @@
+// Uses of freed objects that do not crash by themselves. The case's second argument is the size.
+#include <stdlib.h>
+
+#include "support.h"
+
+static char *volatile message;
+
+NOINLINE static void compose(void) {
+    message = opaque(malloc(strtoul(test_argument(0), NULL, 10)));
+}
+
+NOINLINE static void discard(void) {
+    free(message);
+    opaque(NULL);
+}
+
+NOINLINE static void extend(void) {
+    opaque(realloc(message, strtoul(test_argument(0), NULL, 10) + 1));
+}
+
+NOINLINE static void peek(void) {
+    CHECK(message[5] == 0);
+}
+
+NOINLINE static void poke(void) {
+    message[5] = 1;
+}
+
+TEST_CASE(read) {
+    compose();
+    discard();
+    peek();
+    opaque(NULL);
+}
+
+TEST_CASE(write) {
+    compose();
+    discard();
+    poke();
+    opaque(NULL);
+}
+
+TEST_CASE(read_after_realloc) {
+    compose();
+    extend();
+    peek();
+    opaque(NULL);
+}
+
+TEST_CASE(read_much_later) {
+    compose();
+    discard();
+    for (int i = 0; i < 10000; i++)
+        free(opaque(malloc(24)));
+    sweep_whole();
+    peek();
+    opaque(NULL);
+}
+
+TEST_CASE(read_many) {
+    for (int i = 0; i < 100000; i++) {
+        compose();
+        discard();
+        peek();
+    }
+}
+
+TEST_CASE(free_twice) {
+    compose();
+    discard();
+    discard();
+    opaque(NULL);
+}
