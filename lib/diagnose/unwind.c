@@ -40,6 +40,35 @@ static int access_memory(void *space, uintptr_t address, uintptr_t *word, int wr
     return 0;
 }
 
+/* _dl_find_object and its result, which glibc has from 2.35 on. It takes no lock. */
+struct found_module {
+    unsigned long long flags;
+    uintptr_t start, end;
+    const struct link_map *map;
+    uintptr_t frame_table;
+    unsigned long long reserved[16];
+};
+static int (*find_module)(uintptr_t address, struct found_module *result);
+
+_Thread_local bool unwind_is_in_libunwind;
+
+/* libunwind's record of a search starts with the address that it seeks. Of a module, it needs only
+ * to know where the code and the table of frames are. */
+int unwind_show_module(int (*visit)(struct dl_phdr_info *, size_t, void *), void *search) {
+    struct found_module module;
+    if (find_module(*(const uintptr_t *)search, &module) != 0 || !module.frame_table)
+        return 0;
+    uintptr_t base = module.map->l_addr, size = module.end - module.start;
+    const ElfW(Phdr) headers[] = {
+        {.p_type = PT_LOAD, .p_vaddr = module.start - base, .p_filesz = size, .p_memsz = size},
+        {.p_type = PT_GNU_EH_FRAME, .p_vaddr = module.frame_table - base}};
+    struct dl_phdr_info info = {.dlpi_addr = base,
+                                .dlpi_name = module.map->l_name,
+                                .dlpi_phdr = headers,
+                                .dlpi_phnum = COUNT_OF(headers)};
+    return visit(&info, sizeof info, search);
+}
+
 /* Loaded locally, its _Unwind functions stay out of the program's exception handling. */
 static bool load_libunwind(void) {
     uintptr_t word = 0;
@@ -58,6 +87,7 @@ static bool load_libunwind(void) {
     /* The shared cache has a lock that is held while taking the loader's. Each thread has its own
      * cache of frames besides. */
     set_caching(*space, 0);
+    find_module = dlsym(RTLD_DEFAULT, "_dl_find_object");
     atomic_store(&backtrace, function);
     return true;
 }
@@ -114,9 +144,11 @@ void unwind_stack(struct stack *stack, uintptr_t innermost) {
                                    -1};
     int (*function)(void **, int) = atomic_load(&backtrace);
     void *frames[OWN_FRAMES + MAX_FRAMES];
+    unwind_is_in_libunwind = function && find_module;
     int count = function && sandbox_permits(SYS_mmap, plain_mapping)
                     ? function(frames, COUNT_OF(frames))
                     : 0;
+    unwind_is_in_libunwind = false;
     int first = 0;
     while (first < count && range_holds(own_code, (uintptr_t)frames[first]))
         first++;

@@ -3,6 +3,8 @@
 
 #include "platform/range.h"
 
+#include <link.h>
+
 #define MAX_FRAMES 24
 
 struct stack {
@@ -21,3 +23,8 @@ void unwind_stack(struct stack *stack, uintptr_t innermost);
 /* Whether code at this address may be interrupted by an unwinding. The loader's may not: the
  * unwinder's thread-local data would lead back into it. */
 bool unwind_is_safe_from(uintptr_t caller);
+
+/* While libunwind runs on this thread, the second function stands in for dl_iterate_phdr. That
+ * takes a lock, whose holder may be waiting for this thread, or be gone since a fork. */
+extern HIDDEN _Thread_local bool unwind_is_in_libunwind;
+int unwind_show_module(int (*visit)(struct dl_phdr_info *, size_t, void *), void *search);

@@ -2,6 +2,7 @@
  * load ourselves from disturbing the program. */
 #include "lib/base/report.h"
 #include "lib/diagnose/side_stack.h"
+#include "lib/diagnose/unwind.h"
 #include "lib/entry/export.h"
 #include "lib/entry/startup.h"
 #include "lib/wrap/next.h"
@@ -58,4 +59,10 @@ EXPORT int mincore(void *address, size_t size, unsigned char *resident) {
         return NEXT(mincore)(address, size, resident);
     errno = ENOSYS;
     return -1;
+}
+
+/* And it would make malloc and free wait for the loader's lock. */
+EXPORT int dl_iterate_phdr(int (*visit)(struct dl_phdr_info *, size_t, void *), void *data) {
+    return unwind_is_in_libunwind ? unwind_show_module(visit, data)
+                                  : NEXT(dl_iterate_phdr)(visit, data);
 }

@@ -11,7 +11,8 @@
     X(unshare) X(execv) X(execve) X(execveat) X(execvp) X(execvpe) X(fexecve) X(ioctl)             \
     X(epoll_pwait) X(epoll_pwait2) X(epoll_wait) X(pause) X(poll) X(ppoll) X(pselect) X(select)    \
     X(semtimedop) X(sigsuspend) X(sigtimedwait)                                                    \
-    X(__register_atfork) X(dlopen) X(mincore) X(pipe2) X(pthread_create) X(thrd_create)
+    X(__register_atfork) X(dlopen) X(mincore) X(pipe2) X(pthread_create) X(thrd_create)          \
+    X(dl_iterate_phdr)
 /* clang-format on */
 
 #define NEXT_ENUMERATOR(name) NEXT_##name,

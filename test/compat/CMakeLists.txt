@@ -109,7 +109,7 @@ with_constant_sweeps(compat_startup allocations_before_main)
 # Recording stacks brings libunwind into the process.
 foreach(name descriptors fork plugins seccomp threads)
   minesweeper_test_cases(compat_${name} VARIANT backtraces OPTIONS backtraces=20
-    EXCEPT after_exec only_thread_ends_by_syscall loader_and_stdio_locks_are_held)
+    EXCEPT after_exec only_thread_ends_by_syscall)
 endforeach()
 
 # The suite's two checks of protection do fail on an allocator that has none.

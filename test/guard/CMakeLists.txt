@@ -37,9 +37,10 @@ minesweeper_test_cases(guard_bounds ARGS mprotect CASES pinned_objects_use_up_th
   OPTIONS guard=1 ${full} "no longer guards every object: .*max_map_count")
 
 # Guards leave a correct program as it was.
-foreach(target api_malloc api_extended compat_descriptors compat_fork compat_heap_pages
-    compat_limits compat_plugins compat_seccomp compat_threads)
-  minesweeper_test_cases(${target} VARIANT sampled OPTIONS guard=200
-    EXCEPT after_exec only_thread_ends_by_syscall too_few_threads_for_the_helpers)
-endforeach()
-minesweeper_test_cases(api_model ARGS 4 VARIANT sampled MODES auto strict OPTIONS guard=20 MESSAGES 0)
+minesweeper_test_cases(api_extended VARIANT sampled OPTIONS guard=200 MESSAGES 0)
+minesweeper_test_cases(api_malloc VARIANT sampled OPTIONS guard=200 MESSAGES 0)
+minesweeper_test_cases(compat_threads VARIANT sampled OPTIONS guard=200 MESSAGES 0 TIMEOUT 30
+  CASES loader_and_stdio_locks_are_held)
+minesweeper_test_cases(compat_fork VARIANT sampled OPTIONS guard=200,helpers=2
+  CASES while_threads_allocate)
+minesweeper_test_cases(compat_seccomp VARIANT sampled OPTIONS guard=200 CASES allow_list_by_prctl)

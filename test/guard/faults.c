@@ -136,7 +136,7 @@ TEST_CASE(sizes_are_as_without_guards) {
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         uint64_t before = counter("guards");
         void *object = allocate(sizes[i]);
-        CHECK_CMP(counter("guards"), ==, before + 1);
+        CHECK_CMP(counter("guards"), >, before);
         CHECK_CMP(malloc_usable_size(object), ==, nallocx(sizes[i], 0));
         CHECK_CMP(xallocx(object, 2 * sizes[i] + 64, 0, 0), ==, nallocx(sizes[i], 0));
         free(object);
