@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 SUITES = (
-    "real", "servers", "production", "production-filtered", "stress", "security", "studies",
-    "micro", "shapes",
+    "real", "servers", "pinned", "production", "production-filtered", "stress", "security",
+    "studies", "micro", "shapes",
 )  # fmt: skip
 
 
@@ -32,6 +32,12 @@ def _factor(text: str) -> float:
     if not 1 < float(text) <= 1000:
         raise argparse.ArgumentTypeError("must be over 1 and at most 1000")
     return float(text)
+
+
+def _turn(text: str) -> int:
+    if not text.isdecimal() or not 10 <= int(text) <= 10_000:
+        raise argparse.ArgumentTypeError(f"'{text}' is not from 10 to 10000 milliseconds")
+    return int(text)
 
 
 def repetitions_of(arguments: argparse.Namespace, config: str) -> int:
@@ -66,6 +72,8 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
         help="also measure these MINESWEEPER_OPTIONS, on the --allocator NAME if there is one")
     add("--repetitions", type=_repetitions, action="append", default=[], metavar="[CONFIG=]N",
         help="runs per workload (default: 5); CONFIG is a name or a glob; repeatable")
+    add("--turns", type=_turn, default=0, metavar="MS",
+        help="the programs of a round take turns this long, which cancels drift; try 50")
     add("--timeout-factor", type=_factor, default=10.0, metavar="X",
         help="a run fails after X times the baseline's time, 5 s at least (default: 10)")
     add("--mimalloc-bench", type=Path, metavar="DIR",

@@ -50,6 +50,8 @@ class Comparison:
         self.configs = [c.name for c in results.configs if c.name in ran and c.name != c.reference]
         # In results from before there was `auto`, the default mode is `concurrent`.
         self.headline = "auto" if "auto" in self.configs else "concurrent"
+        # Whether its figures are of a server's load alone.
+        self.is_metered = suite in ("pinned", "production", "production-filtered")
         self.profiles = {p.workload: p for p in results.profiles if p.suite == suite}
         self.heavy = [
             name

@@ -4,10 +4,10 @@ import argparse
 import os
 import shlex
 import shutil
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from bench import configs, mimalloc_bench, real, servers
+from bench import configs, mimalloc_bench, pinned, real, servers
 from bench.errors import UsageError
 from bench.micro import MICROBENCHMARKS, SHAPES, Microbenchmark
 from bench.production import suite as production
@@ -20,6 +20,7 @@ _DEFAULT_CONFIGS = {
     "command": ["control", "auto", "strict"],
     "real": ["control", "tuned", "auto", "concurrent", "strict", "one-cpu"],
     "servers": ["control", "auto", "strict"],
+    "pinned": ["control", "auto"],
     "production": ["control", "auto"],
     "production-filtered": ["control", "auto"],
     "stress": ["control", "auto"],
@@ -114,6 +115,8 @@ def _workloads(arguments: argparse.Namespace, build: Build, suite: str) -> list[
         return [_users_command(arguments)]
     if suite == "servers":
         return servers.workloads()
+    if suite == "pinned":
+        return pinned.workloads()
     if suite in production.SUITES:
         return production.workloads(build, suite)
     if suite == "stress":
@@ -148,7 +151,11 @@ def make(arguments: argparse.Namespace, build: Build) -> Plan:
             programs = mimalloc_bench.security_programs(_checkout(arguments, suite))
             plan.security = {program: chosen for program in programs if wanted(program.name)}
         elif workloads := [w for w in _workloads(arguments, build, suite) if wanted(w.name)]:
-            plan.timed[suite] = (workloads, chosen)
+            turn_s = arguments.turns / 1000
+            plan.timed[suite] = (
+                [replace(w, turn_s=turn_s) if isinstance(w, Command) else w for w in workloads],
+                chosen,
+            )
     if unknown := set(arguments.workloads or ()) - plan.names():
         raise UsageError(f"not in the chosen suites: {', '.join(sorted(unknown))}; see --list")
     for config in added.values():

@@ -11,7 +11,6 @@ from matplotlib.ticker import FixedLocator, NullLocator, StrMethodFormatter
 from bench.comparison import Comparison
 from bench.configs import THRESHOLD_STUDY
 from bench.estimate import Estimate
-from bench.production import suite as production
 from bench.report import SUITE_TITLES
 
 _FIXED_COLOURS = {"baseline": "black", "control": "darkgrey", "strict": "C1"}
@@ -39,7 +38,7 @@ def _overhead(suite: Comparison) -> Figure:
     width = 0.8 / len(suite.configs)
     figure = Figure(figsize=(max(7, 2 + len(groups) * (0.3 + 0.07 * len(suite.configs))), 6.5))
     panels = figure.subplots(2, 1, sharex=True)
-    metered = suite.suite in production.SUITES
+    metered = suite.is_metered
     metrics = ("CPU per unit", "Mean PSS") if metered else ("Time", "Mean RSS")
     for axes, metric in zip(panels, metrics, strict=True):
         values = [1.0]

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import select
 import signal
 import subprocess
 import tempfile
@@ -18,6 +19,7 @@ from bench.results import Config, Sample
 
 SAMPLE_PERIOD_S = 0.01
 SERIES_POINTS = 100
+CPUS = frozenset(os.sched_getaffinity(0))
 SUMMED_COUNTERS = ("sweeps", "sweeps_failed", "bytes_scanned", "sweep_ns", "throttle_ns", "errors")
 # The greatest over the tree, of those that the library has.
 LONGEST_COUNTERS = ("pause_max_ns", "stall_max_ns")
@@ -26,11 +28,11 @@ CLEAN_ENVIRONMENT = {"PATH": "/usr/bin:/bin:/usr/sbin:/sbin:/usr/games", "LC_ALL
 
 
 @contextlib.contextmanager
-def _confined(one_cpu: bool) -> Iterator[None]:
-    """A child inherits the affinity; the sampler, started afterwards, does not."""
+def confined(cpu: int | None) -> Iterator[None]:
+    """The children and threads that are started meanwhile run on this CPU alone, if one is given."""
     allowed = os.sched_getaffinity(0)
-    if one_cpu:
-        os.sched_setaffinity(0, {max(allowed)})
+    if cpu is not None:
+        os.sched_setaffinity(0, {cpu})
     try:
         yield
     finally:
@@ -70,6 +72,8 @@ class Process:
         self._peak = 0
         self._ended = threading.Event()
         self.timed_out = False
+        # The time of its earlier turns, and when the present one began; see `pause`.
+        self._clock: tuple[float, float | None]
         options = filter(None, [config.options, f"stats={self._folder}/%p.json"])
         settings = {
             "LD_PRELOAD": config.preload,
@@ -81,9 +85,9 @@ class Process:
                 open(stdin or os.devnull, "rb") as source,
                 open(self._folder / "stdout", "wb") as stdout,
                 open(self._folder / "stderr", "wb") as stderr,
-                _confined(config.one_cpu),
+                confined(max(CPUS) if config.one_cpu else None),
             ):
-                self._start = time.perf_counter()
+                self._clock = 0.0, time.perf_counter()
                 self._child = subprocess.Popen(
                     command,
                     env={**environment, **settings},
@@ -108,10 +112,15 @@ class Process:
             self._reap()
         self._scratch.cleanup()
 
+    def _elapsed_s(self) -> float:
+        earlier_s, since = self._clock
+        return earlier_s + (0.0 if since is None else time.perf_counter() - since)
+
     def _watch(self) -> None:
         while not self._ended.is_set():
-            elapsed = time.perf_counter() - self._start
-            memory = [tree.resident(pid) for pid in tree.members(self.pid)]
+            elapsed = self._elapsed_s()
+            members = () if self._clock[1] is None else tree.members(self.pid)
+            memory = [tree.resident(pid) for pid in members]
             if resident := sum(now for now, _ in memory):
                 self._series.append((elapsed, resident))
                 self._peak = max(self._peak, resident, *(peak for _, peak in memory))
@@ -146,6 +155,23 @@ class Process:
         """Whether the first process is still alive."""
         return not os.waitid(os.P_PID, self._child.pid, os.WEXITED | os.WNOWAIT | os.WNOHANG)
 
+    def pause(self) -> None:
+        """Stops the group, and its clock."""
+        os.killpg(self.pid, signal.SIGSTOP)
+        self._clock = self._elapsed_s(), None
+
+    def take_turn(self, length_s: float) -> bool:
+        """Lets a paused group run for a while. Returns whether its first process has ended."""
+        descriptor = os.pidfd_open(self.pid)
+        try:
+            self._clock = self._clock[0], time.perf_counter()
+            os.killpg(self.pid, signal.SIGCONT)
+            ended, _, _ = select.select([descriptor], [], [], length_s)
+            self.pause()
+        finally:
+            os.close(descriptor)
+        return bool(ended)
+
     def terminate(self) -> None:
         """Asks the first process to shut down."""
         os.kill(self._child.pid, signal.SIGTERM)
@@ -157,7 +183,7 @@ class Process:
     def finish(self) -> Sample:
         """Waits for the program's end and returns its figures, or raises why there are none."""
         os.waitid(os.P_PID, self._child.pid, os.WEXITED | os.WNOWAIT)
-        wall_s = time.perf_counter() - self._start
+        wall_s = self._elapsed_s()
         cpu_s = self._reap()
         self._check()
         step = len(self._series) // SERIES_POINTS + 1

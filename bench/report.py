@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 
 from bench.comparison import COSTS, HEAVY_ALLOCATIONS_PER_S, Comparison
 from bench.markdown import number, table
-from bench.production import suite as production
 from bench.production import tables
 from bench.results import Results
 
@@ -14,6 +13,7 @@ SUITE_TITLES = {
     "command": "Your command",
     "real": "Real programs",
     "servers": "Servers",
+    "pinned": "Servers on one CPU, with the client on another",
     "production": "Production servers",
     "production-filtered": "Production servers under a seccomp filter",
     "stress": "mimalloc-bench stress tests",
@@ -85,12 +85,12 @@ def _details(suite: Comparison) -> str:
 
 
 def _has_means(suite: Comparison) -> bool:
-    return suite.suite not in ("servers", *production.SUITES) and len(suite.workloads) > 1
+    return suite.suite != "servers" and not suite.is_metered and len(suite.workloads) > 1
 
 
 def _suite_summary(suite: Comparison) -> Iterator[str]:
     yield f"## {SUITE_TITLES[suite.suite]}"
-    if suite.suite in production.SUITES:
+    if suite.is_metered:
         yield from tables.summary(suite)
         return
     if not _has_means(suite):

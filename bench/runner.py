@@ -10,7 +10,7 @@ from pathlib import Path
 from bench import account
 from bench.errors import RunError
 from bench.results import Config, Profile, Results, Run, Sample
-from bench.workload import Workload
+from bench.workload import Workload, attempt
 
 WARM_UP_TIMEOUT_S = 24 * 3600.0
 # Keeps a scheduling hiccup from timing out a very short program.
@@ -20,13 +20,6 @@ SHORTEST_TIMEOUT_S = 5.0
 def progress(message: str) -> None:
     """Tells the user what is going on; standard output is kept for the report."""
     print(message, file=sys.stderr, flush=True)
-
-
-def _attempt(workload: Workload, config: Config, timeout_s: float) -> Sample:
-    try:
-        return workload.measure(config, timeout_s)
-    except RunError as error:
-        return Sample(failure=str(error))
 
 
 @dataclass
@@ -59,8 +52,8 @@ class Runner:
                 ]
                 self.order.shuffle(due)
                 notes = []
-                for config in due:
-                    sample = self._measure(workload, config, warm_ups[workload.name])
+                samples = self._measure(workload, due, warm_ups[workload.name])
+                for config, sample in zip(due, samples, strict=True):
                     if index:
                         sample.rss_series = []
                     if sample.failure:
@@ -80,23 +73,31 @@ class Runner:
             environment = {**workload.environment, "BENCH_ALLOCATION_COUNT": str(counter)}
             counting = replace(baseline, preload=f"{self.counter_library}:{baseline.preload}")
             counted = replace(workload, environment=environment)
-            sample = _attempt(counted, counting, WARM_UP_TIMEOUT_S)
+            sample = attempt(lambda: counted.measure(counting, WARM_UP_TIMEOUT_S))
             allocations = int.from_bytes(counter.read_bytes(), sys.byteorder)
         rate = allocations / sample.cpu_s if sample.cpu_s else 0.0
         self.results.profiles.append(Profile(suite, workload.name, workload.description, rate))
         progress(f"[{suite} warm-up] {workload.name}: {_brief(sample)}")
         return sample
 
-    def _measure(self, workload: Workload, config: Config, warm_up: Sample) -> Sample:
-        if warm_up.failure:
-            return Sample(failure=f"the baseline fails: {warm_up.failure}")
+    def _timeout_s(self, config: Config, warm_up: Sample) -> float:
         # On one CPU, a parallel program needs its CPU time rather than its wall time.
         expected_s = max(warm_up.wall_s, warm_up.cpu_s if config.one_cpu else 0.0)
-        timeout_s = max(SHORTEST_TIMEOUT_S, self.timeout_factor * expected_s)
-        sample = _attempt(workload, config, timeout_s)
-        if not sample.failure and sample.digest != warm_up.digest:
-            return Sample(failure="output differs from the baseline's")
-        return sample
+        return max(SHORTEST_TIMEOUT_S, self.timeout_factor * expected_s)
+
+    def _measure(self, workload: Workload, due: Sequence[Config], warm_up: Sample) -> list[Sample]:
+        if warm_up.failure:
+            return [Sample(failure=f"the baseline fails: {warm_up.failure}") for _ in due]
+        try:
+            samples = workload.measure_round({c: self._timeout_s(c, warm_up) for c in due})
+        except RunError as error:
+            return [Sample(failure=f"the round fails: {error}") for _ in due]
+        return [
+            sample
+            if sample.failure or sample.digest == warm_up.digest
+            else Sample(failure="output differs from the baseline's")
+            for sample in samples
+        ]
 
 
 def _brief(sample: Sample) -> str:

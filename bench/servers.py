@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 import time
 import urllib.request
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -115,8 +115,9 @@ class Server(Workload):
         """A reply that must not depend on the allocator."""
         raise NotImplementedError
 
-    def measure(self, config: Config, timeout_s: float) -> Sample:
-        """Runs once. Raises RunError if there is no result."""
+    @contextlib.contextmanager
+    def started(self, config: Config, timeout_s: float) -> Iterator[tuple[Process, int]]:
+        """The server's processes, which may not be ready yet, and its port."""
         port = free_port()
         with tempfile.TemporaryDirectory(prefix="minesweeper-bench-") as name:
             folder = Path(name)
@@ -132,16 +133,21 @@ class Server(Workload):
                 unprivileged=self.unprivileged,
                 sample_period_s=METERED_RSS_PERIOD_S if self.metered else SAMPLE_PERIOD_S,
             ) as server:
-                meter = Meter(server.pid) if self.metered else None
-                try:
-                    self.await_start(server, port)
-                    with self.setting(server, port, timeout_s), meter or contextlib.nullcontext():
-                        load = self.load(port, timeout_s)
-                    answer = self.answer(port, timeout_s)
-                finally:
-                    # If the server crashed or timed out, that replaces the client's complaint.
-                    server.terminate()
-                    sample = server.finish()
+                yield server, port
+
+    def measure(self, config: Config, timeout_s: float) -> Sample:
+        """Runs once. Raises RunError if there is no result."""
+        with self.started(config, timeout_s) as (server, port):
+            meter = Meter(server.pid) if self.metered else None
+            try:
+                self.await_start(server, port)
+                with self.setting(server, port, timeout_s), meter or contextlib.nullcontext():
+                    load = self.load(port, timeout_s)
+                answer = self.answer(port, timeout_s)
+            finally:
+                # If the server crashed or timed out, that replaces the client's complaint.
+                server.terminate()
+                sample = server.finish()
         if meter:
             meter.record(sample)
         sample.rate, sample.p99_ms, sample.work = load.rate, load.p99_ms, load.requests

@@ -1,9 +1,11 @@
 """What the runner needs from a workload, and the usual kind: a command that runs to its end."""
 
+import contextlib
 import hashlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from bench.errors import RunError
@@ -22,6 +24,14 @@ def positive_number(pattern: str, text: str) -> float:
     if not match or float(match[1]) <= 0:
         raise RunError(f"no positive figure matches /{pattern}/ in the output")
     return float(match[1])
+
+
+def attempt(measure: Callable[[], Sample]) -> Sample:
+    """The sample, or one that says why there is none."""
+    try:
+        return measure()
+    except RunError as error:
+        return Sample(failure=str(error))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +54,10 @@ class Workload:
         """Runs once. Raises RunError if there is no result."""
         raise NotImplementedError
 
+    def measure_round(self, timeouts_s: Mapping[Config, float]) -> list[Sample]:
+        """Runs once under each configuration, in their order."""
+        return [attempt(partial(self.measure, *run)) for run in timeouts_s.items()]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Command(Workload):
@@ -57,14 +71,35 @@ class Command(Workload):
     # For a program that reports its own speed: a pattern that captures operations per second.
     rate_pattern: str = ""
     fixed_duration: bool = False
+    # If set, the runs of a round take turns of this length, so that they meet the same drift.
+    turn_s: float = 0.0
 
     def measure(self, config: Config, timeout_s: float) -> Sample:
         """Runs once. Raises RunError if there is no result."""
-        with Process(
-            self.command, config, timeout_s, self.environment, self.cwd, self.stdin
-        ) as process:
-            sample = process.finish()
-            output = process.output()
+        with self._start(config, timeout_s) as process:
+            return self._result(process)
+
+    def measure_round(self, timeouts_s: Mapping[Config, float]) -> list[Sample]:
+        """Runs once under each configuration, in their order."""
+        # A program that times itself would count the others' turns.
+        if not self.turn_s or self.rate_pattern:
+            return super().measure_round(timeouts_s)
+        with contextlib.ExitStack() as stack:
+            processes = []
+            for run in timeouts_s.items():
+                processes.append(stack.enter_context(self._start(*run)))
+                processes[-1].pause()
+            running = processes
+            while running:
+                running = [process for process in running if not process.take_turn(self.turn_s)]
+            return [attempt(partial(self._result, process)) for process in processes]
+
+    def _start(self, config: Config, timeout_s: float) -> Process:
+        return Process(self.command, config, timeout_s, self.environment, self.cwd, self.stdin)
+
+    def _result(self, process: Process) -> Sample:
+        sample = process.finish()
+        output = process.output()
         if self.repeatable:
             sample.digest = digest(output)
         if self.rate_pattern:

@@ -1,4 +1,4 @@
-"""The production suites' part of the report."""
+"""The report's part on the suites that meter a server's load."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,7 @@ from bench.comparison import LOAD_COSTS, Comparison
 from bench.markdown import number, table
 from bench.production.nginx import ALONE, CROWDED
 
-_RATIOS = (*LOAD_COSTS, "p99 latency")
+_RATIOS = (*LOAD_COSTS, "Mean RSS", "p99 latency")
 
 
 def _ratios(suite: Comparison) -> str:
