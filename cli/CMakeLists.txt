@@ -10,3 +10,5 @@ file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_
 target_compile_definitions(minesweeper_command PRIVATE MINESWEEPER_BIN_TO_LIB="${bin_to_lib}")
 set_target_properties(minesweeper_command PROPERTIES
     OUTPUT_NAME minesweeper RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+add_subdirectory(symbolizer)

@@ -2,6 +2,7 @@
 
 #include "cli/inspect.h"
 #include "lib/base/config.h"
+#include "lib/base/suppressions.h"
 
 #include <errno.h>
 #include <getopt.h>
@@ -46,20 +47,38 @@ void launch_preload(void) {
     set_variable("LD_PRELOAD", list);
 }
 
+static void add_options(const char *settings) {
+    const char *earlier = getenv("MINESWEEPER_OPTIONS");
+    set_variable("MINESWEEPER_OPTIONS",
+                 earlier && *earlier ? cli_format("%s,%s", earlier, settings) : settings);
+}
+
+static void say_nothing(const char *problem, const char *outcome) {
+    (void)problem, (void)outcome;
+}
+
+/* The program's children may run elsewhere. */
+static void anchor_suppressions(void) {
+    static struct options given;
+    char path[PATH_MAX];
+    options_apply(&given, getenv("MINESWEEPER_OPTIONS"), say_nothing);
+    if (given.suppressions[0] != '/' && realpath(given.suppressions, path) && !strpbrk(path, ",\n"))
+        add_options(cli_format("suppressions=%s", path));
+}
+
 void launch_take_options(const struct command *command, int argc, char **argv) {
     static const struct option names[] = {
         {"options", required_argument, NULL, 'o'}, {"config", required_argument, NULL, 'c'}, {0}};
     for (int letter; (letter = cli_next_option(command, argc, argv, "o:c:", names)) != -1;) {
-        const char *earlier = getenv("MINESWEEPER_OPTIONS");
         char path[PATH_MAX];
         if (letter == 'o')
-            set_variable("MINESWEEPER_OPTIONS",
-                         earlier && *earlier ? cli_format("%s,%s", earlier, optarg) : optarg);
+            add_options(optarg);
         else if (realpath(optarg, path)) /* the program's children may run elsewhere */
             set_variable("MINESWEEPER_CONFIG", path);
         else
             cli_fail(EXIT_USAGE, "cannot read %s: %s", optarg, strerror(errno));
     }
+    anchor_suppressions();
 }
 
 const char *launch_find_program(const char *name) {
@@ -85,10 +104,6 @@ static void complain(const char *problem, const char *outcome) {
     mistakes++;
 }
 
-static void say_nothing(const char *problem, const char *outcome) {
-    (void)problem, (void)outcome;
-}
-
 bool launch_read_options(struct options *result, const char *path) {
     const char *file = getenv("MINESWEEPER_CONFIG");
     mistakes = 0;
@@ -100,5 +115,6 @@ bool launch_read_options(struct options *result, const char *path) {
     options_reset(result);
     config_apply(result, content, file, &program, path ? complain : say_nothing);
     options_apply(result, getenv("MINESWEEPER_OPTIONS"), complain);
+    suppressions_load(result->suppressions, complain);
     return mistakes == 0;
 }

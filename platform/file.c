@@ -104,6 +104,23 @@ long file_each_number(const char *path, file_entry_fn *visit, void *context) {
     return result;
 }
 
+static long note_highest(void *context, int descriptor) {
+    int *highest = context;
+    *highest = descriptor > *highest ? descriptor : *highest;
+    return 0;
+}
+
+long file_close_all(void) {
+    if (SYS(close_range, 0, ~0U, 0) == 0)
+        return 0;
+    int highest = 0;
+    file_close(0); /* leaves room to open the list, should the table be full */
+    long result = file_each_number("/proc/thread-self/fd", note_highest, &highest);
+    for (int descriptor = 1; descriptor <= highest; descriptor++)
+        file_close(descriptor);
+    return result;
+}
+
 /* A reader that has stopped must not stop the program. Once one has, no write waits until it works
  * again. Where a sandbox forbids asking, the write goes ahead. */
 static bool has_room(int descriptor) {

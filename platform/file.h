@@ -24,6 +24,9 @@ long file_read_number(const char *path, const char *label, unsigned base, uint64
 typedef long file_entry_fn(void *context, int number);
 long file_each_number(const char *path, file_entry_fn *visit, void *context);
 
+/* For a task that has a table of descriptors to itself. */
+long file_close_all(void);
+
 /* Any thread may call this one. It raises no signal, and gives up on a reader that has taken
  * nothing for a second. */
 long file_write(int descriptor, const char *data, size_t size);

@@ -1,5 +1,6 @@
 #include "platform/probe.h"
 
+#include "platform/child.h"
 #include "platform/cpu.h"
 #include "platform/sandbox.h"
 #include "platform/sys.h"
@@ -8,7 +9,6 @@
 #include <fcntl.h>
 #include <linux/userfaultfd.h>
 #include <sched.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
@@ -45,14 +45,6 @@ static bool dies_alone(void) {
     return SYS(uname, &system) == 0 && text_read_number(&release, 10, &major) &&
            text_skip(&release, ".") && text_read_number(&release, 10, &minor) &&
            major * 1000 + minor >= 5016;
-}
-
-/* The first child in a new PID namespace would take that with it when it exits. */
-static bool child_would_be_ordinary(void) {
-    char ours[32] = "", childs[32] = "";
-    SYS(readlinkat, AT_FDCWD, "/proc/thread-self/ns/pid", ours, sizeof ours - 1);
-    SYS(readlinkat, AT_FDCWD, "/proc/thread-self/ns/pid_for_children", childs, sizeof childs - 1);
-    return strcmp(ours, childs) == 0;
 }
 
 /* The child has no exit signal, so the program neither hears of it nor waits for it. */

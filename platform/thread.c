@@ -16,27 +16,11 @@
     (CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM |            \
      CLONE_SETTLS | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID)
 
-static long note_highest(void *context, int descriptor) {
-    int *highest = context;
-    *highest = descriptor > *highest ? descriptor : *highest;
-    return 0;
-}
-
-static long close_copied_table(void) {
-    int highest = 0;
-    file_close(0); /* leaves room to open the list, should the table be full */
-    long result = file_each_number("/proc/thread-self/fd", note_highest, &highest);
-    for (int descriptor = 1; descriptor <= highest; descriptor++)
-        file_close(descriptor);
-    return result;
-}
-
 static int run(void *argument) {
     struct thread *thread = argument;
     if (thread->own_descriptors)
-        thread->descriptor_error = thread->copies_table
-                                       ? close_copied_table()
-                                       : SYS(close_range, 0, ~0U, CLOSE_RANGE_UNSHARE);
+        thread->descriptor_error =
+            thread->copies_table ? file_close_all() : SYS(close_range, 0, ~0U, CLOSE_RANGE_UNSHARE);
     SYS(prctl, PR_SET_NAME, "minesweeper");
     thread->main(thread->argument);
     return 0;

@@ -19,7 +19,11 @@ LAYERS = [
     "lib/wrap",
 ]
 # The other folders, and what each may include besides itself.
-BESIDE = {"check": ["platform"], "cli": ["platform", "sweeper", "lib/base", "check"]}
+BESIDE = {
+    "check": ["platform"],
+    "cli": ["platform", "sweeper", "lib/base", "check"],
+    "cli/symbolizer": ["platform", "lib/base", "cli"],
+}
 # Headers that only these folders may include.
 USERS = {"lib/heap/page_map": ["lib/heap"], "check/link": ["check", "cli", "lib/diagnose"]}
 

@@ -39,7 +39,7 @@ need_packages() {
 
 # build_targets TARGET...: configures and builds, printing the log only if that fails.
 build_targets() {
-    need_packages gcc g++ libc6-dev make cmake patch bzip2 ca-certificates
+    need_packages gcc g++ libc6-dev make cmake patch bzip2 ca-certificates libdw-dev libjson-c-dev
     mkdir -p "$build"
     [[ -e $build/lib/minesweeper.so ]] || say "building in $build; the first time takes a few minutes"
     local log=$build/build.log

@@ -75,10 +75,9 @@ static bool section_applies(struct span line, const struct program *program,
     return applies;
 }
 
-void config_apply(struct options *result, struct span content, const char *path,
-                  const struct program *program, complain_fn *complain) {
+void config_each_line(struct span content, const char *path, complain_fn *complain,
+                      config_line_fn *visit, void *context) {
     struct span rest = decode(content);
-    bool applies = true;
     for (size_t number = 1; span_length(rest); number++) {
         struct span line = without_comment(cut_line(&rest));
         if (!span_length(line))
@@ -86,12 +85,27 @@ void config_apply(struct options *result, struct span content, const char *path,
         char buffer[128];
         struct text place = text_start(buffer, sizeof buffer);
         text_add(&place, "%s, line %zu: ", path + excess(strlen(path), 100), number);
-        struct complaints complaints = {complain, buffer};
-        if (*line.start == '[')
-            applies = section_applies(line, program, &complaints);
-        else if (applies)
-            options_set(result, line, &complaints);
+        visit(context, line, &(struct complaints){complain, buffer});
     }
+}
+
+struct reading {
+    struct options *result;
+    const struct program *program;
+    bool applies;
+};
+
+static void apply_line(void *context, struct span line, const struct complaints *complaints) {
+    struct reading *reading = context;
+    if (*line.start == '[')
+        reading->applies = section_applies(line, reading->program, complaints);
+    else if (reading->applies)
+        options_set(reading->result, line, complaints);
+}
+
+void config_apply(struct options *result, struct span content, const char *path,
+                  const struct program *program, complain_fn *complain) {
+    config_each_line(content, path, complain, apply_line, &(struct reading){result, program, true});
 }
 
 /* Opened without blocking, so that a pipe with no writer cannot hang every program. */

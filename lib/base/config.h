@@ -17,6 +17,11 @@ struct program {
 void config_apply(struct options *result, struct span content, const char *path,
                   const struct program *program, complain_fn *complain);
 
+/* Calls visit for each line that has more than a comment, of this file or one like it. */
+typedef void config_line_fn(void *context, struct span line, const struct complaints *complaints);
+void config_each_line(struct span content, const char *path, complain_fn *complain,
+                      config_line_fn *visit, void *context);
+
 /* Reads the file at `path`, and returns its content. With NULL or "", it reads the default file,
  * which need not exist. A file that cannot be read whole gets a complaint, and counts as empty. */
 struct span config_read(const char **path, complain_fn *complain);

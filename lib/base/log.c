@@ -2,6 +2,7 @@
 
 #include "lib/base/options.h"
 #include "lib/base/stats.h"
+#include "lib/base/system_log.h"
 #include "platform/file.h"
 #include "platform/sys.h"
 
@@ -14,11 +15,22 @@
 
 static char directory[PATH_MAX], log_path[PATH_MAX + 1];
 
+static log_judge_fn *judge;
+static atomic_int reporting_process;
+
+/* A message may be written while it is open. */
+static _Thread_local struct {
+    const struct text *report;
+    const char *kind;
+} open_bug;
+
 static bool is_relative(const char *path) {
     return path[0] && path[0] != '/';
 }
 
 void log_start(void) {
+    if (atomic_load(&reporting_process))
+        atomic_store(&reporting_process, 0);
     if (!directory[0] && (is_relative(options.stats) || is_relative(options.log)))
         SYS(getcwd, directory, sizeof directory);
     if (options.log[0]) {
@@ -93,6 +105,10 @@ void log_line(struct text *report, int indent, const char *format, ...) {
 
 void log_open(struct text *report, const char *kind, const char *message) {
     const char *program = stats_fact(FACT_program);
+    if (strcmp(kind, "message") != 0) {
+        open_bug.report = report;
+        open_bug.kind = kind;
+    }
     if (!is_json()) {
         /* Many processes may share a file. */
         if (log_path[0]) {
@@ -129,27 +145,60 @@ static long append_to_file(const struct text *report) {
     return result;
 }
 
-static void say_file_failed(long result) {
-    static atomic_bool said;
-    static char buffer[1024], message[384];
-    if (atomic_exchange(&said, true))
+struct failure_note {
+    atomic_bool said;
+    char buffer[1024], message[384];
+};
+
+static void say_once(struct failure_note *note, const char *place, long result) {
+    if (atomic_exchange(&note->said, true))
         return;
-    struct text text = text_start(message, sizeof message);
-    text_add(&text, "cannot write to %.*s: %s; using standard error", 256, log_path,
+    struct text text = text_start(note->message, sizeof note->message);
+    text_add(&text, "cannot write to %.*s: %s; using standard error", 256, place,
              strerrordesc_np((int)-result));
-    text = text_start(buffer, sizeof buffer);
-    log_open(&text, "message", message);
+    text = text_start(note->buffer, sizeof note->buffer);
+    log_open(&text, "message", note->message);
     log_leave(&text, "}");
-    buffer[text.length] = '\n';
-    file_write(STDERR_FILENO, buffer, text.length + 1);
+    note->buffer[text.length] = '\n';
+    file_write(STDERR_FILENO, note->buffer, text.length + 1);
+}
+
+static void deliver(const struct text *report, bool is_bug) {
+    static struct failure_note notes[2];
+    long to_file = log_path[0] ? append_to_file(report) : 0;
+    long to_daemon = options.syslog ? system_log_send(report, is_bug) : 0;
+    if (to_file < 0)
+        say_once(&notes[0], log_path, to_file);
+    if (to_daemon < 0)
+        say_once(&notes[1], "syslog at /dev/log", to_daemon);
+    if (to_file < 0 || to_daemon < 0 || !(log_path[0] || options.syslog))
+        file_write(STDERR_FILENO, report->data, report->length);
 }
 
 void log_close(struct text *report) {
+    bool is_bug = open_bug.report == report;
+    if (is_bug) {
+        open_bug.report = NULL;
+        if (judge && !judge(report, open_bug.kind))
+            return;
+        atomic_store(&reporting_process, (int)SYS(getpid));
+    }
     log_leave(report, "}");
     report->data[report->length++] = '\n';
-    long result = log_path[0] ? append_to_file(report) : 0;
-    if (result < 0)
-        say_file_failed(result);
-    if (result < 0 || !log_path[0])
-        file_write(STDERR_FILENO, report->data, report->length);
+    deliver(report, is_bug);
+}
+
+void log_set_judge(log_judge_fn *function) {
+    judge = function;
+}
+
+const char *log_open_kind(void) {
+    return open_bug.kind;
+}
+
+/* A sandbox may have come to forbid asking. */
+int log_exit_status(int status) {
+    int reporter = options.exit_code ? atomic_load(&reporting_process) : 0;
+    long process = reporter ? SYS(getpid) : 0;
+    return reporter && (process == reporter || process < 0) ? (int)options.exit_code : status;
 }

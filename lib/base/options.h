@@ -26,14 +26,14 @@ struct options {
     size_t unaligned, deep_tags;
     size_t tracking;     /* enum tracking */
     size_t stop_timeout; /* milliseconds */
-    size_t on_error, log_format;
+    size_t on_error, log_format, syslog, symbolize, exit_code;
     size_t crash_reports;
     size_t backtraces;   /* one object in this many, or 0 */
     size_t guard;        /* likewise */
     size_t guard_memory; /* bytes */
-    size_t dangling, dangling_sweeps, check_writes;
+    size_t dangling, dangling_sweeps, dangling_stacks, check_writes;
     size_t zero, unmap, purge; /* read these through STUDY_ALLOWS */
-    char stats[PATH_MAX], log[PATH_MAX];
+    char stats[PATH_MAX], log[PATH_MAX], suppressions[PATH_MAX];
 };
 extern HIDDEN struct options options;
 

@@ -3,6 +3,7 @@
 #include "lib/base/config.h"
 #include "lib/base/log.h"
 #include "lib/base/report.h"
+#include "lib/base/suppressions.h"
 #include "platform/sys.h"
 
 #include <fcntl.h>
@@ -44,7 +45,7 @@ static void apply_file(void) {
 /* They choose its working directory too. */
 static void require_absolute(char *path) {
     if (path[0] && path[0] != '/' && getauxval(AT_SECURE)) {
-        report_line("a set-uid program writes to no relative path; %s ignored", path);
+        report_line("a set-uid program uses no relative path; %s ignored", path);
         path[0] = '\0';
     }
 }
@@ -55,7 +56,9 @@ void settings_load(void) {
     options_apply(&options, read_variable("MINESWEEPER_OPTIONS="), complain);
     require_absolute(options.stats);
     require_absolute(options.log);
+    require_absolute(options.suppressions);
     if (options.dangling && !options.backtraces)
         options.backtraces = 1;
     log_start();
+    suppressions_load(options.suppressions, complain);
 }

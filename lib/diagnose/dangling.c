@@ -15,6 +15,7 @@ static struct region memory;
 static atomic_size_t count;
 enum { IDLE, COLLECTING, COLLECTED, REPORTING };
 static atomic_uint stage;
+static atomic_bool is_exiting;
 static uint8_t sweep; /* counts those that collect; never 0 */
 
 static struct sighting *sighting_at(size_t index) {
@@ -50,6 +51,16 @@ static bool is_news(const struct history *history, uintptr_t holder) {
     return true;
 }
 
+/* The program cannot reach what a function left behind when it returned. Live frames and registers
+ * are full of such leftovers too, which nothing tells from variables. */
+static bool is_leftover(uintptr_t holder, struct thread_place thread) {
+    bool in_frame = thread.on_stack && !thread.in_variables;
+    if (thread.is_unused || holder == SCAN_FROM_REGISTERS || in_frame)
+        return thread.is_unused || !options.dangling_stacks ||
+               (atomic_load(&is_exiting) && (thread.is_main || !in_frame));
+    return false;
+}
+
 static void note_pointer(uintptr_t holder, uintptr_t target) {
     struct object object = object_containing(target);
     struct origin origin = history_origin(&object);
@@ -58,8 +69,7 @@ static void note_pointer(uintptr_t holder, uintptr_t target) {
     struct object container = object_containing(holder);
     struct thread_place thread = container.start ? (struct thread_place){0} : threads_find(holder);
     struct history *history = history_find(&object);
-    /* The program cannot reach what a function left behind when it returned. */
-    if (thread.is_unused || update_age(history) != options.dangling_sweeps ||
+    if (is_leftover(holder, thread) || update_age(history) != options.dangling_sweeps ||
         !is_news(history, holder))
         return;
     size_t index = atomic_fetch_add(&count, 1);
@@ -133,6 +143,15 @@ static void forget(void) {
     scan_observe(NULL);
     atomic_store(&stage, IDLE);
     threads_forget();
+}
+
+void dangling_note_exit(void) {
+    threads_note();
+    atomic_store(&is_exiting, true);
+}
+
+void dangling_load(void) {
+    threads_find_variables();
 }
 
 void dangling_start(void) {

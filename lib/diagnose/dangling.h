@@ -6,3 +6,9 @@
 
 /* For start-up, after history_start. */
 void dangling_start(void);
+
+/* For the constructor. */
+void dangling_load(void);
+
+/* For the thread that exits, whose frames will never run again. */
+void dangling_note_exit(void);

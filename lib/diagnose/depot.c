@@ -6,7 +6,6 @@
 #include <string.h>
 
 #define BUCKET_BITS 16
-#define PLACE_FRAMES 3
 
 struct entry {
     stack_id next;
@@ -33,18 +32,12 @@ const struct stack *depot_stack(stack_id id) {
     return id ? &entry_at(id)->stack : &none;
 }
 
-static bool same_frames(const struct stack *a, const struct stack *b, size_t limit) {
-    size_t depth = min_size(a->depth, limit);
-    return depth == min_size(b->depth, limit) &&
-           memcmp(a->frames, b->frames, depth * sizeof *a->frames) == 0;
-}
-
-bool depot_same_place(stack_id a, stack_id b) {
-    return a == b || same_frames(depot_stack(a), depot_stack(b), PLACE_FRAMES);
+static bool same_frames(const struct stack *a, const struct stack *b) {
+    return a->depth == b->depth && memcmp(a->frames, b->frames, a->depth * sizeof *a->frames) == 0;
 }
 
 static stack_id search(stack_id id, const struct stack *stack) {
-    while (id && !same_frames(&entry_at(id)->stack, stack, MAX_FRAMES))
+    while (id && !same_frames(&entry_at(id)->stack, stack))
         id = entry_at(id)->next;
     return id;
 }

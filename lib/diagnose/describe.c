@@ -1,15 +1,18 @@
 #include "lib/diagnose/describe.h"
 
 #include "lib/base/options.h"
-#include "lib/diagnose/names.h"
+#include "lib/base/suppressions.h"
+#include "lib/diagnose/places.h"
 #include "lib/diagnose/scratch.h"
 #include "lib/diagnose/side_stack.h"
+#include "lib/diagnose/triage.h"
 #include "platform/cpu.h"
+
+#include <string.h>
 
 #define REPORT_SIZE (160 * KIB)
 
-/* Frames are dropped before a report fills up, so that what closes it always fits. */
-#define RESERVE (48 * KIB)
+static _Thread_local struct draft *draft;
 
 struct job {
     void (*write)(struct text *report, void *argument);
@@ -20,7 +23,10 @@ static void write_report(void *argument) {
     const struct job *job = argument;
     char buffer[REPORT_SIZE];
     struct text report = text_start(buffer, sizeof buffer);
+    struct draft own = {.report = &report};
+    draft = &own;
     job->write(&report, job->argument);
+    draft = NULL;
 }
 
 static void write_with_scratch(void *job) {
@@ -31,32 +37,37 @@ bool describe_run(void (*write)(struct text *report, void *argument), void *argu
     return side_stack_run(write_with_scratch, &(struct job){write, argument});
 }
 
-static void describe_frame(struct text *report, int indent, size_t index, uintptr_t address) {
-    struct name name;
-    log_enter(report, NULL, "{");
-    log_address(report, "address", address);
-    if (names_find(address, &name)) {
-        log_string(report, "module", name.module);
-        log_address(report, "offset", name.module_offset);
-        if (name.symbol[0])
-            log_string(report, "function", name.symbol);
-        log_line(report, indent, "#%zu %s (%s+0x%zx)", index, name.symbol[0] ? name.symbol : "?",
-                 name.module, name.module_offset);
-    } else {
-        log_line(report, indent, "#%zu ? (0x%zx)", index, (size_t)address);
-    }
-    log_leave(report, "}");
+static bool judge(struct text *report, const char *kind) {
+    bool has_draft = draft && draft->report == report;
+    bool is_written = triage_judge(report, kind, has_draft ? draft : NULL);
+    if (has_draft)
+        *draft = (struct draft){.report = report};
+    return is_written;
 }
 
+void describe_start(void) {
+    log_set_judge(judge);
+}
+
+/* Objects from many places may meet the same bug, so where they were allocated does not tell. */
 void describe_stack(struct text *report, const char *key, int indent, const char *title,
                     const struct stack *stack) {
-    if (!stack->depth)
+    if (!stack->depth || draft->count == MAX_STACKS)
         return;
     log_line(report, indent, "%s:", title);
     log_enter(report, key, "[");
-    for (size_t i = 0; i < stack->depth && report->length < REPORT_SIZE - RESERVE; i++)
-        describe_frame(report, indent + 1, i, stack->frames[i]);
+    draft->stacks[draft->count] = *stack;
+    draft->gaps[draft->count++] =
+        (__typeof__(*draft->gaps)){report->length, indent + 1, strcmp(key, "allocated") != 0};
     log_leave(report, "]");
+}
+
+void describe_detail(uint64_t detail) {
+    draft->detail = places_mix(draft->detail, detail);
+}
+
+void describe_name(const char *name) {
+    draft->has_suppressed_name |= suppressions_match(log_open_kind(), name);
 }
 
 void describe_here(struct text *report, uintptr_t innermost) {
@@ -82,6 +93,7 @@ void describe_object(struct text *report, uintptr_t address, uintptr_t start, si
     log_address(report, "address", address);
     if (!start)
         return;
+    draft->object_size = size;
     log_address(report, "object", start);
     log_number(report, "usable_size", size);
     log_line(report, 1, "offset %zu in the object at 0x%zx, of up to %zu bytes",

@@ -6,8 +6,8 @@
 #include "lib/diagnose/dangling.h"
 #include "lib/diagnose/describe.h"
 #include "lib/diagnose/fault.h"
+#include "lib/diagnose/lines.h"
 #include "lib/diagnose/side_stack.h"
-#include "lib/diagnose/threads.h"
 #include "lib/diagnose/writes.h"
 #include "lib/heap/tags.h"
 
@@ -17,6 +17,7 @@ extern HIDDEN void *__dso_handle;
 /* A write is reported with the history that the release then erases, so the order matters. */
 void diagnose_start(void) {
     side_stack_create();
+    describe_start();
     if (tags_are_on() || options.guard)
         fault_start();
     if (options.check_writes)
@@ -30,7 +31,7 @@ void diagnose_start(void) {
 /* A short program would otherwise end without a sweep. */
 static void sweep_at_exit(void *unused) {
     (void)unused;
-    threads_note();
+    dangling_note_exit();
     for (size_t i = 0; i < (options.dangling ? options.dangling_sweeps : 1); i++)
         cache_sweep(PURPOSE_WHOLE, RECLAIM_UNUSED);
 }
@@ -41,6 +42,9 @@ static void load_unwinder(struct text *unused, void *also_unused) {
 }
 
 void diagnose_load(void) {
+    lines_locate();
+    if (options.dangling)
+        dangling_load();
     if ((options.backtraces || options.guard) &&
         !(describe_run(load_unwinder, NULL) && unwind_is_safe_from(0)))
         report_line("no stacks are recorded: neither libunwind.so.8 nor libgcc_s.so.1 would load");

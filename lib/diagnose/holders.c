@@ -1,19 +1,34 @@
 #include "lib/diagnose/holders.h"
 
 #include "lib/base/options.h"
-#include "lib/base/report.h"
 #include "lib/diagnose/describe.h"
 #include "lib/diagnose/names.h"
+#include "lib/diagnose/places.h"
 #include "platform/file.h"
 #include "platform/tasks.h"
 #include "sweeper/scan.h"
 
 #define MAX_HOLDERS 6 /* in one report */
-#define MAX_TOLD 256  /* in all */
+#define MAX_TOLD 4096
 
 enum kind { HEAP, FREED, GLOBAL, THREAD_LOCAL, STACK, REGISTERS, EPOLL, MAPPING };
 static const char *const kind_names[] = {"heap",  "freed",     "global", "thread-local",
                                          "stack", "registers", "epoll",  "mapping"};
+
+/* A pointer in a freed object was written after the free. The kernel hands epoll's data back by
+ * itself. Variables have names, and so are there to be read, while objects and mappings have spare
+ * room and free lists. The C library keeps what it was last given, as strtok does: that is no bug,
+ * and makes no report. */
+enum rank {
+    BY_FREED,
+    BY_EPOLL,
+    BY_VARIABLE,
+    BY_HEAP,
+    BY_MAPPING,
+    BY_FRAME,
+    BY_RUNTIME,
+    RANK_COUNT
+};
 
 /* Words that play one part in the program: the elements of an array, the same field of many
  * objects, or the same variable in many threads. */
@@ -21,6 +36,7 @@ struct holder {
     enum kind kind;
     const struct sighting *example;
     struct name name;
+    uint64_t key; /* the same for words of one part */
     size_t pointers;
 };
 
@@ -30,32 +46,44 @@ struct group {
     struct holder holders[MAX_HOLDERS];
 };
 
-static void identify(struct holder *holder, const struct sighting *sighting) {
-    *holder = (struct holder){.kind = MAPPING, .example = sighting};
+static enum kind kind_of(const struct sighting *sighting, struct name *name) {
     if (sighting->holder == SCAN_FROM_REGISTERS || sighting->holder == SCAN_FROM_EPOLL)
-        holder->kind = sighting->holder == SCAN_FROM_EPOLL ? EPOLL : REGISTERS;
-    else if (sighting->container)
-        holder->kind = sighting->container_is_freed ? FREED : HEAP;
-    else if (sighting->thread.id &&
-             names_find_thread_local(sighting->thread.from_thread_pointer, &holder->name))
-        holder->kind = THREAD_LOCAL;
-    else if (sighting->thread.on_stack)
-        holder->kind = STACK;
-    else if (names_find(sighting->holder, &holder->name))
-        holder->kind = GLOBAL;
+        return sighting->holder == SCAN_FROM_EPOLL ? EPOLL : REGISTERS;
+    if (sighting->container)
+        return sighting->container_is_freed ? FREED : HEAP;
+    if (sighting->thread.id && (sighting->thread.in_variables || !sighting->thread.on_stack) &&
+        names_find_thread_local(sighting->thread.from_thread_pointer, name))
+        return THREAD_LOCAL;
+    if (sighting->thread.on_stack)
+        return STACK;
+    return names_find_module(sighting->holder, name) ? GLOBAL : MAPPING;
 }
 
-/* Tells apart the holders of one kind. */
-static uintptr_t key_of(const struct holder *holder) {
-    if (holder->kind == HEAP || holder->kind == FREED)
-        return holder->example->container_allocated;
-    if (holder->kind == STACK)
-        return holder->example->thread.is_main;
-    return holder->name.module_offset - holder->name.symbol_offset;
+static enum rank rank_of(const struct sighting *sighting) {
+    static const enum rank ranks[] = {
+        [FREED] = BY_FREED,           [EPOLL] = BY_EPOLL,    [GLOBAL] = BY_VARIABLE,
+        [THREAD_LOCAL] = BY_VARIABLE, [HEAP] = BY_HEAP,      [MAPPING] = BY_MAPPING,
+        [STACK] = BY_FRAME,           [REGISTERS] = BY_FRAME};
+    struct name name;
+    enum rank rank = ranks[kind_of(sighting, &name)];
+    return rank == BY_VARIABLE && places_is_runtime(name.module) ? BY_RUNTIME : rank;
 }
 
-static bool same_key(enum kind kind, uintptr_t a, uintptr_t b) {
-    return kind == HEAP || kind == FREED ? depot_same_place((stack_id)a, (stack_id)b) : a == b;
+/* Without names, the variables of a module cannot be told from the elements of one array. */
+static void identify(struct holder *holder, const struct sighting *sighting) {
+    *holder = (struct holder){.example = sighting};
+    struct name *name = &holder->name;
+    holder->kind = kind_of(sighting, name);
+    if (holder->kind == GLOBAL)
+        names_find(sighting->holder, name);
+    uint64_t key = name->symbol[0] ? name->module_offset - name->symbol_offset : 0;
+    if (holder->kind == GLOBAL)
+        key += sighting->holder - name->module_offset;
+    else if (holder->kind == HEAP || holder->kind == FREED)
+        key = places_identify(depot_stack(sighting->container_allocated));
+    else if (holder->kind == STACK)
+        key = sighting->thread.is_main;
+    holder->key = places_mix(places_mix(1, holder->kind), key);
 }
 
 /* Looking up a name reads a file, so those that are known are tried first. */
@@ -68,7 +96,7 @@ static size_t *counter_for(struct group *group, const struct sighting *sighting)
         return &group->other_pointers;
     identify(&holder, sighting);
     for (known = group->holders; known < end; known++)
-        if (known->kind == holder.kind && same_key(holder.kind, key_of(known), key_of(&holder)))
+        if (known->key == holder.key)
             return &known->pointers;
     if (group->holder_count == MAX_HOLDERS)
         return &group->other_pointers;
@@ -76,40 +104,40 @@ static size_t *counter_for(struct group *group, const struct sighting *sighting)
     return &end->pointers;
 }
 
-static void gather(struct group *group, struct sighting *first, const struct sighting *end) {
-    *group = (struct group){.example = first};
-    for (struct sighting *sighting = first; sighting < end; sighting++) {
-        if (sighting->is_reported || !depot_same_place(sighting->origin.freed, first->origin.freed))
-            continue;
-        sighting->is_reported = true;
-        group->objects += !sighting->previous;
-        group->bytes += sighting->previous ? 0 : sighting->usable_size + 1;
-        ++*counter_for(group, sighting);
-    }
+/* The example has the best rank of its place. */
+static void gather(struct group *group, const struct sighting *example, struct sighting *all,
+                   size_t count) {
+    *group = (struct group){.example = example};
+    for (unsigned rank = example->rank; rank < RANK_COUNT; rank++)
+        for (struct sighting *sighting = all; sighting < all + count; sighting++) {
+            if (sighting->place != example->place || sighting->rank != rank)
+                continue;
+            sighting->is_reported = true;
+            group->objects += !sighting->previous;
+            group->bytes += sighting->previous ? 0 : sighting->usable_size + 1;
+            ++*counter_for(group, sighting);
+        }
 }
 
-static struct {
-    stack_id freed;
-    enum kind kind;
-    uintptr_t key;
-} told[MAX_TOLD];
-static size_t told_count;
-
-/* Returns whether any of the holders is new for this place, and remembers them. */
-static bool is_news(const struct group *group) {
-    size_t before = told_count;
-    for (size_t i = 0; i < group->holder_count && told_count < MAX_TOLD; i++) {
-        const struct holder *holder = &group->holders[i];
-        stack_id freed = group->example->origin.freed;
-        size_t at = 0;
-        while (at < before &&
-               !(told[at].kind == holder->kind && depot_same_place(told[at].freed, freed) &&
-                 same_key(holder->kind, told[at].key, key_of(holder))))
-            at++;
-        if (at == before)
-            told[told_count++] = (__typeof__(*told)){freed, holder->kind, key_of(holder)};
+/* Returns the key of the first holder that is new for this place, or 0, and remembers them all.
+ * When there is no room for that, the limit on each bug's reports still holds. */
+static uint64_t find_news(const struct group *group) {
+    static uint64_t told[MAX_TOLD];
+    static size_t told_count;
+    uint64_t news = 0;
+    for (const struct holder *at = group->holders; at < group->holders + group->holder_count;
+         at++) {
+        uint64_t pair = places_mix(group->example->place, at->key);
+        size_t index = 0;
+        while (index < told_count && told[index] != pair)
+            index++;
+        if (index < told_count || at->example->rank == BY_RUNTIME)
+            continue;
+        news = news ? news : pair;
+        if (told_count < MAX_TOLD)
+            told[told_count++] = pair;
     }
-    return told_count > before;
+    return news;
 }
 
 static long copy_line(void *text, const char *line) {
@@ -127,9 +155,11 @@ static void add_thread(struct text *report, struct text *where, struct thread_pl
 }
 
 static void add_variable(struct text *report, struct text *where, const struct name *name) {
+    describe_name(name->module);
     log_string(report, "module", name->module);
     log_address(report, "offset", name->module_offset);
     if (name->symbol[0]) {
+        describe_name(name->symbol);
         log_string(report, "variable", name->symbol);
         log_number(report, "variable_offset", name->symbol_offset);
     }
@@ -216,14 +246,21 @@ static void write_group(struct text *report, const struct group *group) {
 }
 
 void holders_report(struct text *report, struct sighting *sightings, size_t count) {
-    for (size_t i = 0; i < count && told_count < MAX_TOLD; i++) {
-        if (sightings[i].is_reported)
-            continue;
-        struct group group;
-        gather(&group, &sightings[i], sightings + count);
-        if (is_news(&group))
-            write_group(report, &group);
-        if (told_count == MAX_TOLD)
-            report_line("that was the last report of dangling pointers; the rest are only counted");
+    for (struct sighting *sighting = sightings; sighting < sightings + count; sighting++) {
+        sighting->rank = (uint8_t)rank_of(sighting);
+        sighting->place = places_identify(depot_stack(sighting->origin.freed));
     }
+    for (unsigned rank = 0; rank < BY_RUNTIME; rank++)
+        for (const struct sighting *sighting = sightings; sighting < sightings + count;
+             sighting++) {
+            if (sighting->is_reported || sighting->rank != rank)
+                continue;
+            struct group group;
+            gather(&group, sighting, sightings, count);
+            uint64_t news = find_news(&group);
+            if (news) {
+                describe_detail(news);
+                write_group(report, &group);
+            }
+        }
 }

@@ -1,4 +1,5 @@
 /* The reports of dangling=1: one for each place that freed pinned objects, naming who holds them.
+ * The holders that are likeliest to be used come first, and so do their reports.
  */
 #pragma once
 
@@ -13,7 +14,11 @@ struct sighting {
     size_t usable_size, offset;
     struct origin origin;
     uint16_t previous; /* 1 + the index of the sighting of this object before it, or 0 */
+
+    /* For holders.c. */
     bool is_reported;
+    uint8_t rank;
+    uint64_t place;
 
     /* The heap object around the holder, if there is one. */
     uintptr_t container;

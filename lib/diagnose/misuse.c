@@ -5,22 +5,24 @@
 #include "lib/base/stats.h"
 #include "lib/base/stats_file.h"
 #include "lib/diagnose/describe.h"
+#include "lib/diagnose/triage.h"
 #include "lib/heap/tags.h"
 #include "platform/cpu.h"
 
 #include <stdlib.h>
 
-#define MAX_BAD_FREE_REPORTS 5
-
 struct incident {
     const char *kind, *message;
     uintptr_t address, code;
+    bool is_fatal;
 };
 
 static void write_incident(struct text *report, void *argument) {
     const struct incident *incident = argument;
     struct object object = object_containing(cpu_untag(incident->address));
     log_open(report, incident->kind, incident->message);
+    /* Even without a stack, no other bug may use up the reports of one that ends the process. */
+    describe_detail(incident->code + incident->is_fatal);
     if (incident->address)
         describe_object(report, incident->address, object.start, object.size);
     describe_here(report, incident->code);
@@ -36,42 +38,46 @@ static void report_incident(struct incident incident) {
         report_briefly(incident.kind, incident.message);
 }
 
-/* Counts it, and reports it if it is among the first `limit`. */
-static void note_bad_pointer(const char *operation, uintptr_t address, uint64_t limit) {
+static void note_bad_pointer(const char *operation, uintptr_t address, bool is_fatal) {
     struct object object = object_containing(cpu_untag(address));
     bool is_start = object.start && object.start == cpu_untag(address);
     stats_add(is_start ? STAT_double_frees : STAT_invalid_frees, 1);
-    uint64_t number = stats_add(STAT_errors, 1);
-    if (number > limit)
+    stats_add(STAT_errors, 1);
+    if (!is_fatal && options.on_error == ON_ERROR_IGNORE)
         return;
     char buffer[128];
     struct text message = text_start(buffer, sizeof buffer);
-    text_add(&message, "%s(0x%zx): %s%s", operation, (size_t)address,
+    text_add(&message, "%s(0x%zx): %s", operation, (size_t)address,
              is_start       ? "double free"
              : object.start ? "interior pointer"
-                            : "not allocated by malloc",
-             number == limit ? " (further ones are only counted)" : "");
+                            : "not allocated by malloc");
     report_incident(
-        (struct incident){is_start ? "double-free" : "invalid-free", buffer, address, 0});
+        (struct incident){is_start ? "double-free" : "invalid-free", buffer, address, 0, is_fatal});
 }
 
 void misuse_abort(void) {
+    if (triage_suppressed_last())
+        report_line(
+            "aborting: a report was suppressed, but the program cannot go on from that bug");
     stats_file_write();
     abort();
 }
 
 void misuse_resize(const char *operation, const void *pointer) {
-    note_bad_pointer(operation, (uintptr_t)pointer, UINT64_MAX);
+    note_bad_pointer(operation, (uintptr_t)pointer, true);
     misuse_abort();
 }
 
+void misuse_abort_if_asked(void) {
+    if (options.on_error == ON_ERROR_ABORT && !triage_suppressed_last())
+        misuse_abort();
+}
+
 void misuse_free(const char *operation, const void *pointer) {
-    if (options.on_error == ON_ERROR_ABORT)
-        misuse_resize(operation, pointer);
-    note_bad_pointer(operation, (uintptr_t)pointer,
-                     options.on_error == ON_ERROR_REPORT ? MAX_BAD_FREE_REPORTS : 0);
+    note_bad_pointer(operation, (uintptr_t)pointer, false);
+    misuse_abort_if_asked();
 }
 
 void misuse_access(const char *kind, const char *message, uintptr_t address, uintptr_t code) {
-    report_incident((struct incident){kind, message, address, code});
+    report_incident((struct incident){kind, message, address, code, false});
 }

@@ -14,5 +14,8 @@ _Noreturn void misuse_resize(const char *operation, const void *pointer);
  * not known. Signal handlers may call this. */
 void misuse_access(const char *kind, const char *message, uintptr_t address, uintptr_t code);
 
+/* After a report: aborts if on_error says so, unless the report was suppressed. */
+void misuse_abort_if_asked(void);
+
 /* Writes the statistics first. */
 _Noreturn void misuse_abort(void);

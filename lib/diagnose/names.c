@@ -21,24 +21,22 @@ struct module {
     bool thread_local;
     uintptr_t bias; /* what is added to the file's addresses, or to its thread-local offsets */
     struct range extent;
-    char path[PATH_MAX], debug_path[128];
+    const char *loaders_path; /* until it is unloaded */
+    char path[PATH_MAX], build_id[FRAME_BUILD_ID_SIZE];
 };
 
-/* Distributions put a stripped file's symbols under its build id. */
 static void note_build_id(struct module *module, const char *note, size_t size) {
     for (const char *end = note + size; note + sizeof(ElfW(Nhdr)) < end;) {
         ElfW(Nhdr) header;
         memcpy(&header, note, sizeof header);
         const char *id = note + sizeof header + align_up(header.n_namesz, 4);
         note = id + align_up(header.n_descsz, 4);
-        if (header.n_type != NT_GNU_BUILD_ID || note > end)
+        if (header.n_type != NT_GNU_BUILD_ID || note > end ||
+            2 * header.n_descsz >= sizeof module->build_id)
             continue;
-        struct text path = text_start(module->debug_path, sizeof module->debug_path);
-        text_add(&path, "/usr/lib/debug/.build-id/");
+        struct text text = text_start(module->build_id, sizeof module->build_id);
         for (size_t i = 0; i < header.n_descsz; i++)
-            text_add(&path, "%zx%zx%s", (size_t)(id[i] >> 4 & 15), (size_t)(id[i] & 15),
-                     i ? "" : "/");
-        text_add(&path, ".debug");
+            text_add(&text, "%zx%zx", (size_t)(id[i] >> 4 & 15), (size_t)(id[i] & 15));
     }
 }
 
@@ -63,8 +61,9 @@ static int try_module(struct dl_phdr_info *library, size_t size, void *context) 
         return 0;
     module->extent = extent;
     module->bias = module->thread_local ? extent.start : library->dlpi_addr;
+    module->loaders_path = library->dlpi_name;
     struct text path = text_start(module->path, sizeof module->path);
-    text_add(&path, "%s", library->dlpi_name[0] ? library->dlpi_name : EXECUTABLE);
+    text_add(&path, "%s", library->dlpi_name);
     for (size_t i = 0; i < library->dlpi_phnum; i++)
         if (library->dlpi_phdr[i].p_type == PT_NOTE)
             note_build_id(module,
@@ -79,33 +78,74 @@ struct range names_module_extent(uintptr_t address) {
     return module.extent;
 }
 
+const char *names_module_path(uintptr_t address) {
+    struct module module = {.wanted = address, .loaders_path = ""};
+    dl_iterate_phdr(try_module, &module);
+    return module.loaders_path;
+}
+
+/* A module that was loaded later may have its variables in the heap instead. */
+static int add_thread_locals(struct dl_phdr_info *library, size_t size, void *context) {
+    (void)size;
+    struct range *all = context, own = extent_of(library, true);
+    if (library->dlpi_tls_data && own.start - (uintptr_t)__builtin_thread_pointer() + GIB < 2 * GIB)
+        *all = (struct range){min_size(all->start, own.start), max_size(all->end, own.end)};
+    return 0;
+}
+
+struct range names_thread_local_extent(void) {
+    struct range all = {UINTPTR_MAX, 0};
+    dl_iterate_phdr(add_thread_locals, &all);
+    return all;
+}
+
+bool names_has_cxx(void) {
+    return atomic_load(&demangle) != NULL;
+}
+
 void names_find_demangler(void) {
     atomic_store(&demangle, dlsym(RTLD_DEFAULT, "__cxa_demangle"));
 }
 
-static void add_readable(struct text *text, const char *symbol) {
+static const char *readable(const char *symbol) {
     demangle_fn *function = atomic_load(&demangle);
     int status;
     const char *plain =
         function && !strncmp(symbol, "_Z", 2) ? function(symbol, NULL, NULL, &status) : NULL;
-    text_add(text, "%s", plain ? plain : symbol);
+    return plain ? plain : symbol;
 }
 
-static bool find(uintptr_t address, bool thread_local, struct name *name) {
+/* Distributions put a stripped file's symbols under its build id. */
+static bool find_symbol(const struct module *module, struct elf_symbol *symbol) {
+    uintptr_t offset = module->wanted - module->bias;
+    char buffer[192];
+    struct text debug_path = text_start(buffer, sizeof buffer);
+    text_add(&debug_path, "/usr/lib/debug/.build-id/%.*s/%s.debug", 2, module->build_id,
+             module->build_id + 2);
+    return elf_find_symbol(module->path[0] ? module->path : EXECUTABLE, offset,
+                           module->thread_local, symbol) ||
+           elf_find_symbol(buffer, offset, module->thread_local, symbol);
+}
+
+enum detail { MODULE, MANGLED, READABLE };
+
+static bool find(uintptr_t address, bool thread_local, enum detail detail, struct name *name) {
     struct module module = {.wanted = address, .thread_local = thread_local};
     if (!dl_iterate_phdr(try_module, &module))
         return false;
-    *name = (struct name){.module_offset = address - module.bias, .extent = {address, address + 1}};
-    if (strcmp(module.path, EXECUTABLE) != 0 ||
+    *name = (struct name){.is_in_program = !module.path[0],
+                          .module_offset = address - module.bias,
+                          .extent = {address, address + 1}};
+    memcpy(name->build_id, module.build_id, sizeof name->build_id);
+    if (module.path[0] ||
         SYS(readlinkat, AT_FDCWD, EXECUTABLE, name->module, sizeof name->module - 1) < 0) {
         struct text path = text_start(name->module, sizeof name->module);
-        text_add(&path, "%s", module.path);
+        text_add(&path, "%s", module.path[0] ? module.path : EXECUTABLE);
     }
     struct elf_symbol symbol;
-    if (elf_find_symbol(module.path, name->module_offset, thread_local, &symbol) ||
-        elf_find_symbol(module.debug_path, name->module_offset, thread_local, &symbol)) {
+    if (detail != MODULE && find_symbol(&module, &symbol)) {
         struct text text = text_start(name->symbol, sizeof name->symbol);
-        add_readable(&text, symbol.name);
+        text_add(&text, "%s", detail == READABLE ? readable(symbol.name) : symbol.name);
         name->symbol_offset = name->module_offset - symbol.extent.start;
         name->extent =
             (struct range){module.bias + symbol.extent.start, module.bias + symbol.extent.end};
@@ -114,9 +154,17 @@ static bool find(uintptr_t address, bool thread_local, struct name *name) {
 }
 
 bool names_find(uintptr_t address, struct name *name) {
-    return find(address, false, name);
+    return find(address, false, READABLE, name);
+}
+
+bool names_find_mangled(uintptr_t address, struct name *name) {
+    return find(address, false, MANGLED, name);
+}
+
+bool names_find_module(uintptr_t address, struct name *name) {
+    return find(address, false, MODULE, name);
 }
 
 bool names_find_thread_local(ptrdiff_t distance, struct name *name) {
-    return find((uintptr_t)__builtin_thread_pointer() + (uintptr_t)distance, true, name);
+    return find((uintptr_t)__builtin_thread_pointer() + (uintptr_t)distance, true, READABLE, name);
 }

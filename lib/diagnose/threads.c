@@ -1,5 +1,6 @@
 #include "lib/diagnose/threads.h"
 
+#include "lib/diagnose/names.h"
 #include "platform/file.h"
 #include "platform/maps.h"
 #include "platform/sys.h"
@@ -30,6 +31,7 @@ static struct region memory;
 static struct list mappings;
 static atomic_size_t count;
 static uintptr_t main_pointer;
+static struct range variables; /* from the thread pointer, so the start may wrap around */
 static _Thread_local struct entry *own_entry;
 
 void threads_start(void) {
@@ -37,6 +39,12 @@ void threads_start(void) {
     region_create(&memory, MAX_THREADS * sizeof *entries);
     entries = region_grow(&memory, memory.capacity) ? (struct entry *)memory.base : NULL;
     main_pointer = (uintptr_t)__builtin_thread_pointer();
+}
+
+void threads_find_variables(void) {
+    struct range own = names_thread_local_extent();
+    uintptr_t pointer = (uintptr_t)__builtin_thread_pointer();
+    variables = (struct range){own.start - pointer, own.end - pointer};
 }
 
 static size_t entry_count(void) {
@@ -117,9 +125,13 @@ struct thread_place threads_find(uintptr_t address) {
         uintptr_t pointer = atomic_load(&entry->thread_pointer);
         bool on_stack = range_holds(entry->stack, address);
         if (on_stack || (entry->is_main && address - pointer + DATA_REACH < 2 * DATA_REACH))
-            place = (struct thread_place){atomic_load(&entry->id), entry->is_main, on_stack,
-                                          on_stack && address < entry->in_use_from,
-                                          (ptrdiff_t)(address - pointer)};
+            place =
+                (struct thread_place){atomic_load(&entry->id),
+                                      entry->is_main,
+                                      on_stack,
+                                      address - pointer - variables.start < range_size(variables),
+                                      on_stack && address < entry->in_use_from,
+                                      (ptrdiff_t)(address - pointer)};
     }
     return place;
 }

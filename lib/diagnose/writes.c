@@ -6,18 +6,20 @@
 #include "lib/base/watch.h"
 #include "lib/diagnose/describe.h"
 #include "lib/diagnose/misuse.h"
+#include "lib/diagnose/triage.h"
 #include "lib/heap/state.h"
 #include "lib/heap/tags.h"
 #include "lib/sweep/candidates.h"
 
-#define MAX_REPORTS 20
+#define MAX_FINDINGS 256 /* that wait for their reports */
 
 /* Addresses are offsets here, which pin nothing. */
 static struct finding {
+    atomic_bool is_taken;
     atomic_bool is_due; /* set last, and cleared by the thread that writes the report */
     size_t object, usable_size, first, last;
     struct origin origin;
-} findings[MAX_REPORTS];
+} findings[MAX_FINDINGS];
 static atomic_bool any_due;
 static _Thread_local struct finding *unfinished; /* being written, unless that was abandoned */
 
@@ -25,21 +27,35 @@ static bool was_written(const struct object *object) {
     return !heap_any_altered(object_extent(object)) && !heap_is_zero(object_extent(object));
 }
 
+/* NULL if there is none, or if enough findings like this one are waiting. */
+static struct finding *take_room(struct origin origin, size_t size) {
+    size_t alike = 0;
+    for (const struct finding *other = findings; other < findings + MAX_FINDINGS; other++)
+        alike += atomic_load(&other->is_due) && other->origin.freed == origin.freed &&
+                 (origin.freed || other->usable_size == size);
+    for (size_t i = 0; alike < TRIAGE_LIMIT && i < MAX_FINDINGS; i++)
+        if (!atomic_exchange(&findings[i].is_taken, true))
+            return &findings[i];
+    return NULL;
+}
+
 static void note_finding(struct object object) {
     struct range written = object_extent(&object);
-    uint64_t number = stats_add(STAT_writes_after_free, 1);
-    if (number > MAX_REPORTS || options.on_error == ON_ERROR_IGNORE)
+    stats_add(STAT_writes_after_free, 1);
+    struct origin origin = history_origin(&object);
+    struct finding *finding =
+        options.on_error == ON_ERROR_IGNORE ? NULL : take_room(origin, object.size);
+    if (!finding)
         return;
     while (range_size(written) > 1 && !*(const volatile char *)written.start)
         written.start++;
     while (range_size(written) > 1 && !*(const volatile char *)(written.end - 1))
         written.end--;
-    struct finding *finding = &findings[number - 1];
     finding->object = object.start - heap.base;
     finding->usable_size = object.size;
     finding->first = written.start - heap.base;
     finding->last = written.end - 1 - heap.base;
-    finding->origin = history_origin(&object);
+    finding->origin = origin;
     atomic_store(&finding->is_due, true);
     atomic_store(&any_due, true);
 }
@@ -103,7 +119,7 @@ static void write_finding(struct text *report, void *argument) {
 static void write_findings(bool may_abort) {
     if (!atomic_load(&any_due) || !atomic_exchange(&any_due, false))
         return;
-    for (struct finding *finding = findings; finding < findings + MAX_REPORTS; finding++) {
+    for (struct finding *finding = findings; finding < findings + MAX_FINDINGS; finding++) {
         if (!atomic_exchange(&finding->is_due, false))
             continue;
         unfinished = finding;
@@ -114,8 +130,9 @@ static void write_findings(bool may_abort) {
             report_briefly("write-after-free", buffer);
         }
         unfinished = NULL;
-        if (may_abort && options.on_error == ON_ERROR_ABORT)
-            misuse_abort();
+        atomic_store(&finding->is_taken, false);
+        if (may_abort)
+            misuse_abort_if_asked();
     }
 }
 
@@ -124,8 +141,8 @@ static void report_findings(void) {
 }
 
 static bool has_finding(const struct object *object) {
-    for (size_t i = 0; i < min_size(stats_get(STAT_writes_after_free), MAX_REPORTS); i++)
-        if (findings[i].object == object->start - heap.base)
+    for (size_t i = 0; i < MAX_FINDINGS; i++)
+        if (findings[i].usable_size && findings[i].object == object->start - heap.base)
             return true;
     return object->state ? slot_is(object->state, SLOT_REPORTED) : object->entry & LARGE_REPORTED;
 }
@@ -141,7 +158,7 @@ static void examine_early(uintptr_t address) {
 static void examine_quarantine(void) {
     tags_suspend_checks(true);
     for (size_t page = 0, end = heap_size() / PAGE;
-         page < end && stats_get(STAT_writes_after_free) < MAX_REPORTS; page++) {
+         page < end && !atomic_load(&findings[MAX_FINDINGS - 1].is_taken); page++) {
         page_entry entry = heap_entry(page);
         if (is_slab(entry) ? is_slab_start(entry) : entry & LARGE_HEAD)
             each_object(page, entry, QUARANTINED_BIT, LARGE_QUARANTINED, examine_early);
@@ -164,8 +181,10 @@ static void on_dying(void) {
 }
 
 static void forget(void) {
-    for (size_t i = 0; i < MAX_REPORTS; i++)
+    for (size_t i = 0; i < MAX_FINDINGS; i++) {
         atomic_store(&findings[i].is_due, false);
+        atomic_store(&findings[i].is_taken, false);
+    }
 }
 
 void writes_start(void) {

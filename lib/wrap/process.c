@@ -2,6 +2,7 @@
  * a worker with privileges that the program has given up, outside its sandbox, or holding a lock in
  * a child that no fork handler has prepared. The next sweep starts new workers, which inherit the
  * new state. */
+#include "lib/base/log.h"
 #include "lib/base/options.h"
 #include "lib/diagnose/relay.h"
 #include "lib/entry/bypass.h"
@@ -197,6 +198,8 @@ EXPORT long syscall(long number, ...) {
     va_start(list, number);
     take_arguments(list, arguments, 6);
     va_end(list);
+    if (number == SYS_exit_group)
+        arguments[0] = log_exit_status((int)arguments[0]);
     return guard_call(call_syscall, number, arguments);
 }
 

@@ -40,7 +40,7 @@ def test_libunwind_is_loaded_only_when_needed():
 def test_exceptions_stay_with_the_programs_own_runtime(options):
     result = minesweeper("run", "-o", options, BUILD / "test/cli/cli_cxx_bugs")
     assert re.fullmatch(r"caught\ncaught\n\S*libgcc_s\S*\n", result.stdout)
-    assert "#0 shop::Basket::discard(shop::Basket*) (" in result.stderr
+    assert re.search(r"#0 shop::Basket::discard\(shop::Basket\*\) \S*bugs.cpp:\d+ ", result.stderr)
 
 
 def test_the_log_file_is_appended_to():
@@ -76,7 +76,7 @@ def test_holders_are_named(options):
     holder = only_holder("heap", options=options)
     assert (holder["kind"], holder["object_offset"]) == ("heap", 24)
     assert functions(holder["allocated"])[0] == "make_cache"
-    holder = only_holder("stack", "worker", options=options)
+    holder = only_holder("stack", "worker", options=f"dangling_stacks=1,{options}")
     assert (holder["kind"], holder["thread_name"]) == ("stack", "worker")
 
 
@@ -100,7 +100,7 @@ def test_objects_are_grouped_by_the_place_that_freed_them():
 def test_what_the_program_cannot_use_is_not_reported():
     assert reports("dangling=1", "cleared_in_time") == []
     assert len(reports("dangling=1,dangling_sweeps=2", "cleared_in_time")) == 1
-    assert reports("dangling=1", "dead_frame") == []
+    assert reports("dangling=1,dangling_stacks=1", "dead_frame") == []
     assert reports("backtraces=1", "global") == []
 
 
@@ -109,10 +109,10 @@ def test_names_from_the_program_stay_text():
     program = Path("x\nminesweeper: y").absolute()
     program.write_bytes(BUGS.read_bytes())
     program.chmod(0o755)
-    [report] = reports("dangling=1", "stack", name, program=program)
+    [report] = reports("dangling=1,dangling_stacks=1", "stack", name, program=program)
     assert report["holders"][0]["thread_name"] == name
     assert report["freed"][0]["module"] == os.fspath(program)
-    text = minesweeper("run", "-o", "dangling=1", program, "stack", name).stderr
+    text = minesweeper("run", "-o", "dangling=1,dangling_stacks=1", program, "stack", name).stderr
     assert "\x1b" not in text
     assert len(re.findall(r"^\S", text, re.M)) == 1
 

@@ -25,7 +25,7 @@ static struct options parse(const char *text) {
 
 static bool same(struct options a, struct options b) {
     return memcmp(&a, &b, offsetof(struct options, stats)) == 0 && strcmp(a.stats, b.stats) == 0 &&
-           strcmp(a.log, b.log) == 0;
+           strcmp(a.log, b.log) == 0 && strcmp(a.suppressions, b.suppressions) == 0;
 }
 
 Test(options, no_text_gives_the_defaults) {
@@ -49,6 +49,10 @@ Test(options, each_option_sets_its_own_field) {
                                .dangling_sweeps = 6,
                                .check_writes = true,
                                .log = "log",
+                               .syslog = true,
+                               .exit_code = 13,
+                               .dangling_stacks = true,
+                               .suppressions = "known",
                                .threshold = 7,
                                .max_threshold = 9,
                                .min_quarantine = 3 * MIB,
@@ -68,6 +72,7 @@ Test(options, each_option_sets_its_own_field) {
                    "enabled=0,marking=transitive,tags=async,log=log,log_format=json,backtraces=11,"
                    "guard=12,guard_memory=2M,"
                    "partial=0,dangling=1,dangling_sweeps=6,check_writes=1,crash_reports=0,"
+                   "syslog=1,symbolize=0,exit_code=13,dangling_stacks=1,suppressions=known,"
                    "stop_timeout=5s,on_error=ignore,stats=/Some Folder/a=%p"),
              expected));
     cr_assert_eq(complaints, 0);
