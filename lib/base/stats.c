@@ -1,6 +1,7 @@
 #include "lib/base/stats.h"
 
 #include "platform/range.h"
+#include "platform/sys.h"
 
 #include <string.h>
 
@@ -12,9 +13,11 @@ static struct {
     struct status_header header;
     struct status_text facts[FACT_COUNT];
     struct status_number numbers[STAT_COUNT]; /* relaxed throughout: nothing depends on one */
+    struct status_owner owner;
 } status __attribute__((used)) = {{STATUS_MAGIC, &status, FACT_COUNT, STAT_COUNT},
                                   {EACH_FACT(FACT)},
-                                  {EACH_STAT(COUNTER, GAUGE)}};
+                                  {EACH_STAT(COUNTER, GAUGE)},
+                                  {STATUS_OWNER_MAGIC, 0}};
 
 uint64_t stats_add(enum stat_id id, uint64_t amount) {
     return atomic_fetch_add_explicit(&status.numbers[id].value, amount, memory_order_relaxed) +
@@ -61,10 +64,15 @@ const char *stats_fact_name(enum fact_id id) {
     return status.facts[id].name;
 }
 
+void stats_claim(void) {
+    atomic_store(&status.owner.process, (int32_t)SYS(getpid));
+}
+
 void stats_forget(void) {
     for (enum stat_id id = 0; id < STAT_COUNT; id++)
         stats_set(id, 0);
     stats_note(FACT_held_back, "");
     stats_note(FACT_not_exact, "");
     stats_note(FACT_last_failure, "");
+    stats_claim();
 }

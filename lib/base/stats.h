@@ -44,5 +44,8 @@ const char *stats_fact(enum fact_id id);
 const char *stats_name(enum stat_id id);
 const char *stats_fact_name(enum fact_id id);
 
+/* Marks the numbers as this process's. For start-up. */
+void stats_claim(void);
+
 /* For the child of a fork. */
 void stats_forget(void);

@@ -81,6 +81,7 @@ static void choose_kernel(void) {
 static void note_facts(void) {
     const char *path = (const char *)getauxval(AT_EXECFN);
     stats_note(FACT_program, path ? basename(path) : "");
+    stats_claim();
     stats_note(FACT_release, MINESWEEPER_RELEASE);
     stats_note(FACT_state, "starting");
     stats_note(FACT_tracking, "none");
