@@ -3,6 +3,8 @@
 
 #include "lib/base/options.h"
 
+#include <stdio.h>
+
 enum { EXIT_USAGE = 2, EXIT_CANNOT_TELL = 3, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 
 struct command {
@@ -26,3 +28,20 @@ int cli_next_option(const struct command *command, int argc, char **argv, const 
 
 /* Becomes the program, or fails as a shell would. */
 _Noreturn void cli_exec(char **argv);
+
+/* Adds a zeroed element to an array of `count`, which only this has allocated. Never NULL. */
+void *cli_grow(void *array, size_t count, size_t size);
+
+/* fprintf, for a stream whose errors are looked at when it is flushed. */
+#define cli_print(...) ((void)fprintf(__VA_ARGS__))
+
+/* A file's next content, kept in memory until it is whole. */
+struct draft {
+    FILE *stream;
+    char *data;
+    size_t size;
+};
+FILE *cli_start_draft(struct draft *draft);
+
+/* Readers see the old file or the new one. This ends the draft, or else fails the command. */
+void cli_replace_file(const char *path, struct draft *draft, unsigned mode);

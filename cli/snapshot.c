@@ -32,6 +32,17 @@ bool snapshot_is_protected(const struct snapshot *snapshot) {
     return !strcmp(snapshot_text(snapshot, "state"), STATUS_PROTECTED);
 }
 
+const char *snapshot_state(const struct snapshot *snapshot) {
+    return snapshot->text_count ? snapshot_text(snapshot, "state") : "the library is not loaded";
+}
+
+const char *snapshot_held_back(const struct snapshot *snapshot) {
+    const char *failure = snapshot_text(snapshot, "held_back");
+    return *failure || !snapshot_number(snapshot, "holds")
+               ? failure
+               : "the program is in a call that needs the workers gone, such as setuid or unshare";
+}
+
 static bool is_plain_name(const char *name, size_t capacity) {
     return memchr(name, '\0', capacity) && *name &&
            !name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_")];
@@ -47,6 +58,12 @@ static bool copy_block(const char *block, size_t room, struct snapshot *snapshot
         return false;
     memcpy(snapshot->texts, block + sizeof header, texts);
     memcpy(snapshot->numbers, block + sizeof header + texts, numbers);
+    struct status_owner owner = {0};
+    if (sizeof header + texts + numbers + sizeof owner <= room)
+        memcpy(&owner, block + sizeof header + texts + numbers, sizeof owner);
+    snapshot->owner =
+        memcmp(owner.magic, STATUS_OWNER_MAGIC, sizeof owner.magic) ? 0 : owner.process;
+    snapshot->address = (uintptr_t)header.self;
     bool valid = true;
     for (struct status_text *text = snapshot->texts; text < snapshot->texts + header.text_count;
          text++) {
@@ -60,6 +77,18 @@ static bool copy_block(const char *block, size_t room, struct snapshot *snapshot
     return valid;
 }
 
+/* A forked child clears its numbers and then claims them, so the owner must be read first. */
+static bool read_block(int memory, uintptr_t address, char *block, size_t room,
+                       struct snapshot *snapshot) {
+    if (!copy_block(block, room, snapshot))
+        return false;
+    int owner = snapshot->owner;
+    if (pread(memory, block, room, (off_t)address) == (ssize_t)room)
+        copy_block(block, room, snapshot);
+    snapshot->owner = owner;
+    return true;
+}
+
 static void search_mapping(int memory, struct range range, struct snapshot *snapshot) {
     static _Alignas(struct status_header) char bytes[SEARCHED];
     ssize_t size = pread(memory, bytes, min_size(range_size(range), SEARCHED), (off_t)range.start);
@@ -68,7 +97,7 @@ static void search_mapping(int memory, struct range range, struct snapshot *snap
         const struct status_header *header = (const struct status_header *)(bytes + at);
         if (!memcmp(header->magic, STATUS_MAGIC, sizeof header->magic) &&
             (uintptr_t)header->self == range.start + (size_t)at &&
-            copy_block(bytes + at, (size_t)(size - at), snapshot))
+            read_block(memory, range.start + (size_t)at, bytes + at, (size_t)(size - at), snapshot))
             return;
     }
 }

@@ -12,6 +12,8 @@
 /* Every string in it has an end, and names are fit for any format. */
 struct snapshot {
     size_t text_count, number_count; /* 0 if the library is not loaded */
+    uintptr_t address;               /* of the block */
+    int owner;                       /* see struct status_owner */
     struct status_text texts[MAX_FIELDS];
     struct status_number numbers[MAX_FIELDS];
 };
@@ -24,3 +26,9 @@ const char *snapshot_text(const struct snapshot *snapshot, const char *name);
 uint64_t snapshot_number(const struct snapshot *snapshot, const char *name);
 
 bool snapshot_is_protected(const struct snapshot *snapshot);
+
+/* "protected", or why not. */
+const char *snapshot_state(const struct snapshot *snapshot);
+
+/* Why sweeps are held back, or "". */
+const char *snapshot_held_back(const struct snapshot *snapshot);

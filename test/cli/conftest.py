@@ -2,6 +2,7 @@
 
 import pytest
 from command import BUILD, run
+from host import own_host
 
 
 @pytest.fixture(autouse=True)
@@ -17,3 +18,9 @@ def prefix(tmp_path_factory):
     folder = tmp_path_factory.mktemp("install")
     run("cmake", "--install", BUILD, "--prefix", folder / "first")
     return (folder / "first").rename(folder / "moved")
+
+
+@pytest.fixture
+def host():
+    with own_host() as made:
+        yield made
