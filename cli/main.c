@@ -1,5 +1,6 @@
 /* The `minesweeper` command. */
 #include "cli/cli.h"
+#include "cli/complete.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -33,6 +34,8 @@ static int dispatch(int argc, char **argv) {
         (void)puts("minesweeper " MINESWEEPER_RELEASE);
     else if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help"))
         print_help(stdout);
+    else if (!strcmp(argv[1], "--complete"))
+        complete(commands, COUNT_OF(commands), argv + 2, (size_t)argc - 2);
     else
         cli_fail(EXIT_USAGE, "unknown command '%s'; try 'minesweeper --help'", argv[1]);
     return EXIT_SUCCESS;

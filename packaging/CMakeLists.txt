@@ -28,6 +28,16 @@ install(DIRECTORY ../docs DESTINATION ${documents})
 install(FILES ${PROJECT_BINARY_DIR}/jemalloc/src/COPYING DESTINATION ${documents}
     RENAME LICENSE.jemalloc)
 
+set(data ${CMAKE_INSTALL_DATAROOTDIR})
+install(FILES completion.bash DESTINATION ${data}/bash-completion/completions RENAME minesweeper)
+# Debian's zsh reads only the first under /usr, and every zsh the second under /usr/local.
+foreach(folder vendor-completions site-functions)
+    install(FILES completion.zsh DESTINATION ${data}/zsh/${folder} RENAME _minesweeper)
+endforeach()
+install(FILES alerts.yml DESTINATION ${data}/minesweeper)
+# systemd looks in lib/ on every architecture.
+install(FILES minesweeper-metrics.service minesweeper-metrics.timer DESTINATION lib/systemd/system)
+
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(MineSweeperConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(EXPORT MineSweeper NAMESPACE MineSweeper:: FILE MineSweeperConfig.cmake

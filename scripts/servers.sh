@@ -28,3 +28,19 @@ need_servers() (
         "${as_root[@]}" systemctl --quiet disable "${units[@]}" || say "could not disable ${units[*]}"
     done
 )
+
+# Puts promtool on the PATH. Debian 12 has it only in the server's package, which is quicker to
+# unpack than to install, and then leaves no service, user or dependency behind.
+need_promtool() {
+    local folder=${build:?}/promtool
+    PATH=$PATH:$folder
+    ! command -v promtool >/dev/null || return 0
+    say "unpacking promtool in $folder"
+    mkdir -p "$folder"
+    (
+        cd "$folder" && rm -f ./*.deb &&
+            { apt-get -qq download promtool 2>/dev/null || apt-get -qq download prometheus; } &&
+            dpkg-deb --fsys-tarfile ./*.deb | tar -x --strip-components=3 ./usr/bin/promtool &&
+            rm ./*.deb
+    ) || die "could not get promtool: run 'apt-get update', or put it on the PATH"
+}

@@ -167,6 +167,16 @@ void options_describe(struct text *text, const struct options *values) {
     }
 }
 
+bool options_at(size_t index, struct option_facts *facts) {
+    static const char *const switches[] = {"0", "1", NULL};
+    if (index >= COUNT_OF(table))
+        return false;
+    const struct option *option = &table[index];
+    *facts = (struct option_facts){
+        option->name, option->kind == SWITCH ? switches : option->choices, option->kind == PATH};
+    return true;
+}
+
 void options_set(struct options *result, struct span setting, const struct complaints *complaints) {
     const char *equals = memchr(setting.start, '=', span_length(setting));
     struct span name = span_trim((struct span){setting.start, equals ? equals : setting.end});

@@ -61,3 +61,11 @@ void options_apply(struct options *result, const char *text, complain_fn *compla
 
 /* Appends a line for each option that has a value. */
 void options_describe(struct text *text, const struct options *values);
+
+/* For listing the options. False past the last. */
+struct option_facts {
+    const char *name;
+    const char *const *values; /* ends with NULL; is NULL if they cannot be listed */
+    bool is_file;
+};
+bool options_at(size_t index, struct option_facts *facts);
