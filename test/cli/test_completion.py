@@ -132,6 +132,8 @@ def test_every_option_and_its_values(shell):
         ("run cat --conf", "run cat --conf"),
         ("run minesweeper doc", "run minesweeper doctor "),
         ("cc sha256s", "cc sha256sum "),
+        ("symbolize -d sym", "symbolize -d symbols/"),
+        ("symbolize -d symbols symbols.", "symbolize -d symbols symbols.log "),
         ("nonsense --h", "nonsense --h"),
     ],
 )
