@@ -15,11 +15,9 @@ bool crash_repeats(const siginfo_t *info, const void *context) {
 }
 
 /* The kernel records the syndrome; an emulator may not. */
-enum crash_access crash_access(const void *context, uintptr_t address) {
+enum crash_access crash_access(const void *context) {
     enum { CLASS_SHIFT = 26, DATA_ABORT = 0x24, WAS_WRITE = 1 << 6 };
     const mcontext_t *machine = machine_of(context);
-    if (machine->pc == address)
-        return CRASH_CALL;
     const struct _aarch64_ctx *record = (const void *)machine->__reserved;
     while (record->magic && record->magic != ESR_MAGIC)
         record = (const void *)((const char *)record + record->size);

@@ -8,8 +8,8 @@
 /* Whether the signal comes again if its handler returns and has changed nothing. */
 bool crash_repeats(const siginfo_t *info, const void *context);
 
-enum crash_access { CRASH_ACCESS, CRASH_READ, CRASH_WRITE, CRASH_CALL };
-enum crash_access crash_access(const void *context, uintptr_t address);
+enum crash_access { CRASH_ACCESS, CRASH_READ, CRASH_WRITE };
+enum crash_access crash_access(const void *context);
 
 struct crash_place {
     uintptr_t code, stack;

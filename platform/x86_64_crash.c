@@ -18,11 +18,9 @@ bool crash_repeats(const siginfo_t *info, const void *context) {
            !(info->si_signo == SIGBUS && info->si_code == BUS_MCEERR_AO);
 }
 
-enum crash_access crash_access(const void *context, uintptr_t address) {
+enum crash_access crash_access(const void *context) {
     enum { WAS_WRITE = 2 };
     const greg_t *saved = registers_of(context);
-    if ((uintptr_t)saved[REG_RIP] == address)
-        return CRASH_CALL;
     if (saved[REG_TRAPNO] != PAGE_FAULT)
         return CRASH_ACCESS;
     return saved[REG_ERR] & WAS_WRITE ? CRASH_WRITE : CRASH_READ;

@@ -7,6 +7,7 @@
 #include "lib/base/watch.h"
 #include "lib/diagnose/last_words.h"
 #include "lib/diagnose/misuse.h"
+#include "lib/diagnose/suspect.h"
 #include "lib/heap/tags.h"
 #include "platform/cpu.h"
 #include "platform/crash.h"
@@ -49,6 +50,10 @@ static bool is_by_tag(const struct fault *fault) {
     return fault->number == SIGSEGV && (fault->code == SEGV_MTESERR || fault->code == SEGV_MTEAERR);
 }
 
+static bool is_wild_call(const struct fault *fault) {
+    return fault->place.code == fault->address;
+}
+
 static bool is_certain(const struct fault *fault) {
     return (tags_are_on() && is_by_tag(fault)) ||
            object_containing(cpu_untag(fault->address)).is_quarantined;
@@ -68,28 +73,49 @@ struct finding {
     uintptr_t address, code;
 };
 
+static void explain_certain(const struct fault *fault, const char *access, struct text *message,
+                            struct finding *finding) {
+    struct object object = object_containing(cpu_untag(fault->address));
+    bool is_late = is_by_tag(fault) && fault->code == SEGV_MTEAERR;
+    bool is_stale = !is_by_tag(fault) || (!is_late && tags_were_used(fault->address, &object));
+    finding->kind = is_stale ? "use-after-free" : "tag-mismatch";
+    finding->address = fault->address;
+    if (is_late)
+        text_add(message, "use-after-free or overflow, some time before this point; "
+                          "tags=sync finds the place");
+    else
+        text_add(message, "%s: %s at 0x%zx",
+                 is_stale ? "use-after-free" : "tag mismatch, probably an overflow", access,
+                 (size_t)fault->address);
+}
+
+static bool explain_likely(const struct fault *fault, const char *access, struct text *message,
+                           struct finding *finding) {
+    struct suspect suspect = suspect_find(fault->context, fault->address, is_wild_call(fault));
+    finding->kind = "likely-use-after-free";
+    finding->address = suspect.address;
+    text_add(message, "likely use-after-free: %s ", access);
+    /* A general-protection fault comes without one. */
+    if (fault->code == SI_KERNEL)
+        text_add(message, "at an invalid address");
+    else
+        text_add(message, "at 0x%zx", (size_t)fault->address);
+    text_add(message,
+             suspect.was_written ? " crashed, holding a pointer to 0x%zx, in an object "
+                                   "that was written to after it was freed"
+                                 : " crashed, just after a use of freed memory at 0x%zx",
+             (size_t)suspect.address);
+    return suspect.address;
+}
+
 static bool explain(const struct fault *fault, struct finding *finding) {
-    static const char *const accesses[] = {[CRASH_ACCESS] = "access",
-                                           [CRASH_READ] = "read",
-                                           [CRASH_WRITE] = "write",
-                                           [CRASH_CALL] = "call"};
-    const char *access = accesses[crash_access(fault->context, fault->address)];
+    static const char *const accesses[] = {
+        [CRASH_ACCESS] = "access", [CRASH_READ] = "read", [CRASH_WRITE] = "write"};
+    const char *access = is_wild_call(fault) ? "call" : accesses[crash_access(fault->context)];
     struct text message = text_start(finding->message, sizeof finding->message);
     if (!is_certain(fault))
-        return false;
-    finding->kind = "tag-mismatch";
-    finding->address = fault->address;
-    if (is_by_tag(fault) && fault->code == SEGV_MTEAERR) {
-        text_add(&message, "use-after-free or overflow, some time before this point; "
-                           "tags=sync finds the place");
-        return true;
-    }
-    struct object object = object_containing(cpu_untag(fault->address));
-    bool is_stale = !is_by_tag(fault) || tags_were_used(fault->address, &object);
-    text_add(&message, "%s: %s at 0x%zx",
-             is_stale ? "use-after-free" : "tag mismatch, probably an overflow", access,
-             (size_t)fault->address);
-    finding->kind = is_stale ? "use-after-free" : finding->kind;
+        return explain_likely(fault, access, &message, finding);
+    explain_certain(fault, access, &message, finding);
     return true;
 }
 
@@ -112,25 +138,36 @@ static bool is_news(const struct fault *fault) {
     return differs;
 }
 
-/* Returns whether freed memory is involved. */
-static bool report_fault(const struct fault *fault) {
+struct inquiry {
+    const struct fault *fault;
+    bool is_explained;
+};
+
+/* Unwinders start from the context. They cannot leave an address that holds no code, and a trace
+ * takes every frame for one that has made a call. */
+static void inquire(void *argument) {
+    struct inquiry *inquiry = argument;
+    const struct fault *fault = inquiry->fault;
+    struct crash_place start =
+        is_wild_call(fault) ? crash_caller(fault->context, last_words_read) : fault->place;
+    crash_set_place(fault->context, start);
     struct finding finding;
-    if (!explain(fault, &finding))
-        return false;
-    if (!is_news(fault))
-        return true;
+    inquiry->is_explained = explain(fault, &finding);
+    if (!inquiry->is_explained || !is_news(fault))
+        return;
     stats_add(STAT_errors, 1);
-    /* Unwinders start from the context. They cannot leave an address that holds no code, and ours
-     * takes every frame for one that has made a call. */
-    struct crash_place start = {fault->place.code + 1, fault->place.stack};
-    if (fault->place.code == fault->address)
-        start = crash_caller(fault->context, last_words_read);
-    finding.code = start.code;
+    finding.code = start.code += !is_wild_call(fault);
     crash_set_place(fault->context, start);
     if (!last_words_try(write_finding, &finding))
         last_words_try(write_finding_briefly, &finding);
+}
+
+/* Returns whether freed memory is involved. */
+static bool report_fault(const struct fault *fault) {
+    struct inquiry inquiry = {fault, false};
+    last_words_attempt(inquire, &inquiry);
     crash_set_place(fault->context, fault->place);
-    return true;
+    return inquiry.is_explained;
 }
 
 static bool is_at(const void *context, struct crash_place place) {

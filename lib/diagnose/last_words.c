@@ -52,7 +52,7 @@ void last_words_rescue(void) {
         _longjmp(*way_out, 1);
 }
 
-static bool attempt(void (*step)(void *), void *argument) {
+bool last_words_attempt(void (*step)(void *), void *argument) {
     jmp_buf here, *outer = way_out;
     if (_setjmp(here)) {
         way_out = outer;
@@ -80,7 +80,7 @@ static void make_copy(void *argument) {
 bool last_words_read(void *to, uintptr_t from, size_t size) {
     if (!may_fault)
         return sys_read_memory(to, from, size) == (long)size;
-    bool copied = attempt(make_copy, &(struct copy){to, from, size});
+    bool copied = last_words_attempt(make_copy, &(struct copy){to, from, size});
     tags_suspend_checks(false);
     return copied;
 }
@@ -98,9 +98,9 @@ bool last_words_try(void (*step)(void *), void *argument) {
     bool has_timer = may_fault && SYS(timer_create, CLOCK_MONOTONIC, &event, &timer) == 0;
     if (!has_timer || SYS(timer_settime, timer, 0, &limit, NULL) < 0)
         side_stack_is_in_use = true;
-    bool finished = attempt(step, argument);
+    bool finished = last_words_attempt(step, argument);
     if (has_timer)
-        attempt(delete_timer, &timer);
+        last_words_attempt(delete_timer, &timer);
     side_stack_is_in_use |= !finished;
     return finished;
 }
@@ -119,7 +119,7 @@ static void speak(void *argument) {
     may_fault = SYS(sigaltstack, &none, &alternate) == 0;
     side_stack_open_signals = may_fault ? fault_signals : 0;
     sys_restore_signals(~side_stack_open_signals);
-    attempt(job->function, job->argument);
+    last_words_attempt(job->function, job->argument);
     sys_restore_signals(UINT64_MAX);
     side_stack_open_signals = 0;
     side_stack_is_in_use = was_in_use;

@@ -9,7 +9,7 @@
  * It may decline. The handler of SIGSEGV must call last_words_rescue. */
 void last_words_run(void (*function)(void *), void *argument);
 
-/* If the calling thread is within one of the next two functions, this does not return. */
+/* If the calling thread is within the function that was run, this does not return. */
 void last_words_rescue(void);
 
 /* The rest is for that function. */
@@ -17,6 +17,9 @@ void last_words_rescue(void);
 /* Returns false if the memory cannot be read. */
 bool last_words_read(void *to, uintptr_t from, size_t size);
 
-/* Returns false if the step was abandoned. From then on, describe_run declines, and so reports are
- * brief and need no lock. */
+/* Returns false if the step was abandoned for a fault. */
+bool last_words_attempt(void (*step)(void *), void *argument);
+
+/* The same for a step that may wait, and so has a time limit. Once one has been abandoned,
+ * describe_run declines, and so reports are brief and need no lock. */
 bool last_words_try(void (*step)(void *), void *argument);

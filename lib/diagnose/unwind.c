@@ -11,6 +11,7 @@
 #include <unwind.h>
 
 #define OWN_FRAMES 16
+#define HANDLER_FRAMES 48 /* ours and the program's, above a fault */
 
 static int (*_Atomic backtrace)(void **frames, int capacity);
 static struct range own_code, loader_code;
@@ -143,11 +144,11 @@ void unwind_stack(struct stack *stack, uintptr_t innermost) {
     const long plain_mapping[6] = {0, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
                                    -1};
     int (*function)(void **, int) = atomic_load(&backtrace);
-    void *frames[OWN_FRAMES + MAX_FRAMES];
+    void *frames[HANDLER_FRAMES + OWN_FRAMES + MAX_FRAMES];
+    int capacity = (innermost ? HANDLER_FRAMES : 0) + OWN_FRAMES + MAX_FRAMES;
     unwind_is_in_libunwind = function && find_module;
-    int count = function && sandbox_permits(SYS_mmap, plain_mapping)
-                    ? function(frames, COUNT_OF(frames))
-                    : 0;
+    int count =
+        function && sandbox_permits(SYS_mmap, plain_mapping) ? function(frames, capacity) : 0;
     unwind_is_in_libunwind = false;
     int first = 0;
     while (first < count && range_holds(own_code, (uintptr_t)frames[first]))

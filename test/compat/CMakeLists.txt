@@ -3,7 +3,7 @@
 
 enable_language(CXX)
 
-foreach(name descriptors errno_kept fork heap_pages kernel_rings lifetime limits links_jemalloc
+foreach(name actions crashes descriptors errno_kept fork heap_pages kernel_rings lifetime limits links_jemalloc
     mappings output plugins privileges scheduling seccomp signals startup strays
     thread_filters threads)
   minesweeper_workload_program(compat_${name} ${name}.c)
@@ -61,6 +61,12 @@ minesweeper_test_cases(compat_signals MODES ${all}
   EXCEPT a_thread_that_cannot_be_stopped)
 minesweeper_test_cases(compat_signals MODES ${all} CASES a_thread_that_cannot_be_stopped
   OPTIONS stop_timeout=20)
+
+# check_writes adds a handler of SIGABRT.
+foreach(name actions crashes)
+  minesweeper_test_cases(compat_${name} MODES plain auto)
+  minesweeper_test_cases(compat_${name} VARIANT check_writes OPTIONS check_writes=1)
+endforeach()
 
 minesweeper_test_cases(compat_errno_kept MODES ${all} EXCEPT bad_frees OPTIONS helpers=2)
 minesweeper_test_cases(compat_errno_kept CASES bad_frees OPTIONS log=/dev/null/log)
