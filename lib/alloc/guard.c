@@ -66,7 +66,7 @@ void *guard_allocate(size_t asked, size_t alignment, size_t usable, bool zero) {
         return NULL;
     void *block = large_allocate_in(arena_for(size), size, alignment, zero);
     size_t page = heap_offset(block) / PAGE;
-    if (block && guard_table_enter(page, asked, usable)) {
+    if (block && guard_table_enter(page, size, asked, usable)) {
         stats_add(STAT_guards, 1);
         return block;
     }

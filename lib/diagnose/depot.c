@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define BUCKET_BITS 16
+#define SHORT_DEPTH 6
 
 struct entry {
     stack_id next;
@@ -15,9 +16,11 @@ struct entry {
 /* Entry 0 is not used. A bucket's store publishes its entry, which then never changes. */
 static struct list entries;
 static struct region buckets;
+static size_t most_entries;
 
-void depot_create(void) {
+void depot_create(size_t capacity) {
     list_create(&entries, 4 * GIB);
+    most_entries = capacity / sizeof(struct entry);
     entries.count = 1;
     region_create(&buckets, sizeof(stack_id) << BUCKET_BITS);
     region_grow(&buckets, buckets.capacity);
@@ -42,9 +45,7 @@ static stack_id search(stack_id id, const struct stack *stack) {
     return id;
 }
 
-stack_id depot_store(const struct stack *stack) {
-    if (!stack->depth || !atomic_load(&buckets.size))
-        return 0;
+static stack_id find_or_add(const struct stack *stack, size_t limit) {
     uint64_t hash = 0;
     for (size_t i = 0; i < stack->depth; i++)
         hash = (hash ^ hash >> 32 ^ stack->frames[i]) * 0x9e3779b97f4a7c15;
@@ -54,7 +55,8 @@ stack_id depot_store(const struct stack *stack) {
         return id;
     lock_acquire(&heap_lock);
     id = search(atomic_load(bucket), stack);
-    struct entry *entry = id ? NULL : list_append(&entries, sizeof *entry);
+    struct entry *entry =
+        id || entries.count >= limit ? NULL : list_append(&entries, sizeof *entry);
     if (entry) {
         *entry = (struct entry){atomic_load(bucket), *stack};
         id = (stack_id)(entry - entry_at(0));
@@ -62,4 +64,15 @@ stack_id depot_store(const struct stack *stack) {
     }
     lock_release(&heap_lock);
     return id;
+}
+
+stack_id depot_store(const struct stack *stack) {
+    if (!stack->depth || !atomic_load(&buckets.size))
+        return 0;
+    stack_id id = find_or_add(stack, most_entries / 2);
+    if (id)
+        return id;
+    struct stack innermost = *stack;
+    innermost.depth = min_size(stack->depth, SHORT_DEPTH);
+    return find_or_add(&innermost, most_entries);
 }

@@ -5,8 +5,9 @@
 
 typedef uint32_t stack_id; /* 0 for none */
 
-/* For start-up. */
-void depot_create(void);
+/* For start-up. Once it holds half as many bytes, further traces are cut short: an interpreter's
+ * differ without end, but not in their innermost frames. Once it is full, they are not kept. */
+void depot_create(size_t capacity);
 
 /* For a thread that runs on a side stack. */
 stack_id depot_store(const struct stack *stack);

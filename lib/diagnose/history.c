@@ -4,6 +4,7 @@
 #include "lib/base/options.h"
 #include "lib/base/watch.h"
 #include "lib/diagnose/side_stack.h"
+#include "lib/heap/guard_pool.h"
 #include "lib/heap/guard_table.h"
 #include "lib/heap/object_table.h"
 
@@ -83,7 +84,7 @@ void history_start(void) {
         .allocated = on_allocated, .freed = on_freed, .releasing = on_releasing};
     static const struct watcher for_guards = {
         .allocated = on_allocated, .freed = on_freed, .guarded_only = true};
-    depot_create();
+    depot_create(options.backtraces ? 4 * GIB : guard_pool_memory_limit());
     object_table_create(&table, sizeof(struct history));
     watch_add(options.backtraces ? &watcher : &for_guards);
 }

@@ -41,6 +41,10 @@ void guard_pool_create(void) {
     run_limit = limits_max_mappings() / (options.guard == 1 ? 8 : 64);
 }
 
+size_t guard_pool_memory_limit(void) {
+    return memory_limit;
+}
+
 static size_t memory_in_use(void) {
     return atomic_load(&live) * sys_page_size() + atomic_load(&held) * RECORDS_COST;
 }

@@ -7,6 +7,9 @@
 /* For start-up. */
 void guard_pool_create(void);
 
+/* The option guard_memory, in bytes. */
+size_t guard_pool_memory_limit(void);
+
 /* For the program's threads. */
 
 /* Charges a new block of this size to the bounds. Returns what there is too little of, or NULL.

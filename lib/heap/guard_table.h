@@ -8,9 +8,10 @@
 /* Relaxed will do: a record is filled before its object is handed out, and emptied after a sweep
  * has found no pointer to it. */
 struct guard_record {
-    atomic_size_t usable;     /* as if it were not guarded; 0 in an empty record */
-    atomic_size_t asked;      /* by the program */
-    atomic_bool is_protected; /* by guard_pool.c, with mprotect */
+    atomic_size_t usable;         /* as if it were not guarded; 0 in an empty record */
+    atomic_size_t asked;          /* by the program */
+    atomic_bool is_protected;     /* by guard_pool.c, with mprotect */
+    atomic_bool shuns_huge_pages; /* of the 2 MiB that start here, whatever block they hold */
 };
 
 extern HIDDEN struct region guard_table;
@@ -18,9 +19,9 @@ extern HIDDEN struct region guard_table;
 /* For start-up. */
 void guard_table_create(void);
 
-/* Makes room for the record of the block at this first page. Returns false if there is no memory.
- */
-bool guard_table_enter(size_t page, size_t asked, size_t usable);
+/* For a new block of this size, before anything is written to it. Returns false if there is no
+ * memory for its record. */
+bool guard_table_enter(size_t page, size_t size, size_t asked, size_t usable);
 
 /* The record of the block at this first page, or NULL if it is not guarded. */
 static inline struct guard_record *guard_table_find(size_t page) {

@@ -65,6 +65,28 @@ TEST_CASE(read_many) {
     }
 }
 
+// Each value of `path` makes another stack.
+NOINLINE static void descend(unsigned path) {
+    if (path == 1) {
+        compose();
+        discard();
+    } else if (path % 2) {
+        descend(path / 2);
+        __asm__ volatile("nop");
+    } else {
+        __asm__ volatile("nop; nop");
+        descend(path / 2);
+        opaque(&path);
+    }
+    opaque(NULL);
+}
+
+TEST_CASE(read_after_many_stacks) {
+    for (unsigned path = 4096; path < 8192; path++)
+        descend(path);
+    peek();
+}
+
 TEST_CASE(free_twice) {
     compose();
     discard();

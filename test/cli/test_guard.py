@@ -43,6 +43,14 @@ def test_sampling_finds_a_bug_that_repeats(options):
     assert functions(report["allocated"])[0] == "compose"
 
 
+@pytest.mark.parametrize(("memory", "depths"), [("1M", [6]), ("16M", range(14, 25))])
+def test_stacks_are_cut_short_rather_than_outgrow_the_bound(memory, depths):
+    options = f"guard=1,guard_memory={memory}"
+    [report] = reports(options, "read_after_many_stacks", 24, program=GUARDED, status=FAULTED)
+    assert functions(report["freed"])[:2] == ["discard", "descend"]
+    assert len(report["freed"]) in depths
+
+
 def test_a_double_free_has_the_stacks_too():
     [report] = reports("guard=1", "free_twice", 24, program=GUARDED)
     assert report["kind"] == "double-free"

@@ -29,6 +29,7 @@ minesweeper_test_cases(guard_bounds CASES memory_runs_out_and_comes_back
   OPTIONS guard=1,guard_memory=1M ${full} "no longer guards every object: guard_memory")
 minesweeper_test_cases(guard_bounds CASES a_sweep_makes_room
   OPTIONS guard=1,guard_memory=1M MESSAGES 0)
+minesweeper_test_cases(guard_bounds CASES guarded_objects_get_no_huge_page ${all})
 minesweeper_test_cases(guard_bounds CASES an_address_limit_leaves_most_to_the_program
   OPTIONS guard=1 ${full} "no longer guards every object: .*address space")
 minesweeper_test_cases(guard_bounds ARGS mprotect ${all}

@@ -3,7 +3,9 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 static char *volatile objects[60000];
 
@@ -52,6 +54,27 @@ TEST_CASE(a_sweep_makes_room) {
         free(opaque(malloc(24)));
     CHECK_CMP(counter("guards"), >=, 6000);
     CHECK_CMP(counter("guards_skipped"), ==, 0);
+}
+
+// One would make all the pages of a hundred blocks resident.
+TEST_CASE(guarded_objects_get_no_huge_page) {
+    if (access("/sys/kernel/mm/transparent_hugepage", F_OK) < 0)
+        SKIP("the kernel has no transparent huge pages");
+    static char text[1 << 20];
+    allocate_many(1000);
+    read_text("/proc/self/smaps", text, sizeof text);
+    size_t found = 0;
+    for (char *line = text, *rest; *line; line = strchr(line, '\n') + 1) {
+        uintptr_t start = strtoul(line, &rest, 16);
+        if (*rest != '-')
+            continue;
+        uintptr_t size = strtoul(rest + 1, NULL, 16) - start;
+        const char *flags = strstr(line, "VmFlags:");
+        bool shuns = memmem(flags, strcspn(flags, "\n"), " nh", 3);
+        for (size_t i = 0; i < 1000; i++)
+            found += shuns && (uintptr_t)objects[i] - start < size;
+    }
+    CHECK_CMP(found, ==, 1000);
 }
 
 TEST_CASE(an_address_limit_leaves_most_to_the_program) {

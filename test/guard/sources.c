@@ -31,14 +31,16 @@ static void *by_posix_memalign(size_t size) {
 
 static void *by_new(size_t size) {
     static void *(*function)(size_t);
-    function = function ? function : dlsym(RTLD_DEFAULT, "_Znwm");
+    if (!function)
+        function = dlsym(RTLD_DEFAULT, "_Znwm");
     return function(size);
 }
 
 static void *by_mallocx(size_t size) {
     enum { ALIGN_TO_32 = 5 };
     static void *(*function)(size_t, int);
-    function = function ? function : dlsym(RTLD_DEFAULT, "mallocx");
+    if (!function)
+        function = dlsym(RTLD_DEFAULT, "mallocx");
     return function(size, ALIGN_TO_32);
 }
 
