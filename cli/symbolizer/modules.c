@@ -214,6 +214,8 @@ const struct module *modules_find(const char *path, const char *build_id) {
 }
 
 bool modules_explain(void) {
+    if (!modules)
+        cli_warn("nothing to add: no line of the input is a frame that lacks its source");
     bool is_good = true;
     for (const struct module *module = modules; module; module = module->next) {
         if (module->problem)

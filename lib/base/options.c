@@ -55,7 +55,7 @@ static const struct option table[] = {
     {FIELD(guard_memory), BYTES, OPTION_AUTO, .min = 128 * KIB, .max = 1024 * GIB},
     {FIELD(dangling), SWITCH, false, .max = 1},
     {FIELD(dangling_sweeps), NUMBER, 3, .min = 1, .max = 100},
-    {FIELD(dangling_stacks), SWITCH, false, .max = 1},
+    {FIELD(dangling_all), SWITCH, false, .max = 1},
     {FIELD(check_writes), SWITCH, false, .max = 1},
     {FIELD(crash_reports), SWITCH, true, .max = 1},
 #ifdef MINESWEEPER_STUDY

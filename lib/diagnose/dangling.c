@@ -56,7 +56,7 @@ static bool is_news(const struct history *history, uintptr_t holder) {
 static bool is_leftover(uintptr_t holder, struct thread_place thread) {
     bool in_frame = thread.on_stack && !thread.in_variables;
     if (thread.is_unused || holder == SCAN_FROM_REGISTERS || in_frame)
-        return thread.is_unused || !options.dangling_stacks ||
+        return thread.is_unused || !options.dangling_all ||
                (atomic_load(&is_exiting) && (thread.is_main || !in_frame));
     return false;
 }

@@ -16,9 +16,9 @@ static const char *const kind_names[] = {"heap",  "freed",     "global", "thread
                                          "stack", "registers", "epoll",  "mapping"};
 
 /* A pointer in a freed object was written after the free. The kernel hands epoll's data back by
- * itself. Variables have names, and so are there to be read, while objects and mappings have spare
- * room and free lists. The C library keeps what it was last given, as strtok does: that is no bug,
- * and makes no report. */
+ * itself. Variables are there to be read, while objects have spare room. The rest make no report by
+ * themselves: a mapping is most often a pool with free lists, and the C library keeps what it was
+ * last given, as strtok does. */
 enum rank {
     BY_FREED,
     BY_EPOLL,
@@ -45,6 +45,10 @@ struct group {
     size_t objects, bytes, other_pointers, holder_count;
     struct holder holders[MAX_HOLDERS];
 };
+
+static bool makes_report(unsigned rank) {
+    return rank < (options.dangling_all ? BY_RUNTIME : BY_MAPPING);
+}
 
 static enum kind kind_of(const struct sighting *sighting, struct name *name) {
     if (sighting->holder == SCAN_FROM_REGISTERS || sighting->holder == SCAN_FROM_EPOLL)
@@ -131,7 +135,7 @@ static uint64_t find_news(const struct group *group) {
         size_t index = 0;
         while (index < told_count && told[index] != pair)
             index++;
-        if (index < told_count || at->example->rank == BY_RUNTIME)
+        if (index < told_count || !makes_report(at->example->rank))
             continue;
         news = news ? news : pair;
         if (told_count < MAX_TOLD)
@@ -250,7 +254,7 @@ void holders_report(struct text *report, struct sighting *sightings, size_t coun
         sighting->rank = (uint8_t)rank_of(sighting);
         sighting->place = places_identify(depot_stack(sighting->origin.freed));
     }
-    for (unsigned rank = 0; rank < BY_RUNTIME; rank++)
+    for (unsigned rank = 0; makes_report(rank); rank++)
         for (const struct sighting *sighting = sightings; sighting < sightings + count;
              sighting++) {
             if (sighting->is_reported || sighting->rank != rank)

@@ -1,5 +1,6 @@
 #include "lib/diagnose/names.h"
 
+#include "lib/diagnose/scratch.h"
 #include "platform/elf.h"
 #include "platform/sys.h"
 #include "platform/text.h"
@@ -107,12 +108,17 @@ void names_find_demangler(void) {
     atomic_store(&demangle, dlsym(RTLD_DEFAULT, "__cxa_demangle"));
 }
 
-static const char *readable(const char *symbol) {
+static void demangle_in_place(void *argument) {
+    struct elf_symbol *symbol = argument;
     demangle_fn *function = atomic_load(&demangle);
     int status;
-    const char *plain =
-        function && !strncmp(symbol, "_Z", 2) ? function(symbol, NULL, NULL, &status) : NULL;
-    return plain ? plain : symbol;
+    const char *plain = function && !strncmp(symbol->name, "_Z", 2)
+                            ? function(symbol->name, NULL, NULL, &status)
+                            : NULL;
+    if (plain) {
+        struct text text = text_start(symbol->name, sizeof symbol->name);
+        text_add(&text, "%s", plain);
+    }
 }
 
 /* Distributions put a stripped file's symbols under its build id. */
@@ -144,8 +150,10 @@ static bool find(uintptr_t address, bool thread_local, enum detail detail, struc
     }
     struct elf_symbol symbol;
     if (detail != MODULE && find_symbol(&module, &symbol)) {
+        if (detail == READABLE)
+            scratch_lend(demangle_in_place, &symbol);
         struct text text = text_start(name->symbol, sizeof name->symbol);
-        text_add(&text, "%s", detail == READABLE ? readable(symbol.name) : symbol.name);
+        text_add(&text, "%s", symbol.name);
         name->symbol_offset = name->module_offset - symbol.extent.start;
         name->extent =
             (struct range){module.bias + symbol.extent.start, module.bias + symbol.extent.end};

@@ -3,6 +3,7 @@
 #include "lib/alloc/cache.h"
 #include "platform/sys.h"
 
+#include <string.h>
 #include <sys/mman.h>
 
 #define CAPACITY (8 * MIB)
@@ -12,6 +13,7 @@ _Thread_local bool scratch_is_on;
 /* An ordinary mapping, which sweeps read: the loader's records point into the heap. */
 static _Atomic uintptr_t base;
 static atomic_size_t used;
+static _Thread_local struct range latest; /* the offsets of this thread's last unbroken run */
 
 void scratch_run(void (*function)(void *), void *argument) {
     /* Empty bins send every request to the slow path. */
@@ -26,6 +28,16 @@ void scratch_run(void (*function)(void *), void *argument) {
     scratch_is_on = was_on;
     for (size_t i = 0; i < CLASS_COUNT; i++)
         cache.bins[i].free = objects[i];
+}
+
+void scratch_lend(void (*function)(void *), void *argument) {
+    latest = (struct range){0, 0};
+    function(argument);
+    if (!range_size(latest))
+        return;
+    memset((char *)atomic_load(&base) + latest.start, 0, range_size(latest));
+    size_t end = latest.end;
+    atomic_compare_exchange_strong(&used, &end, latest.start);
 }
 
 static uintptr_t map_once(void) {
@@ -45,6 +57,7 @@ void *scratch_allocate(size_t size, size_t alignment) {
     size_t taken = size + alignment, first = start ? atomic_fetch_add(&used, taken) : CAPACITY;
     if (first + taken > CAPACITY)
         return NULL;
+    latest = (struct range){first == latest.end ? latest.start : first, first + taken};
     size_t *block = (size_t *)align_up(start + first + 1, alignment);
     block[-1] = size - 1;
     return block;

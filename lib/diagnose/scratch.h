@@ -1,5 +1,5 @@
 /* Memory for the libraries that a report calls (the dynamic loader, libunwind, the demangler), so
- * that it takes none from the program's heap. It is never reused. */
+ * that it takes none from the program's heap. `free` gives none of it back. */
 #pragma once
 
 #include "platform/range.h"
@@ -9,6 +9,10 @@ extern HIDDEN _Thread_local bool scratch_is_on;
 
 /* Calls the function with that set. */
 void scratch_run(void (*function)(void *), void *argument);
+
+/* Calls a function that keeps nothing that it allocates, and takes that back, unless another thread
+ * has allocated since. */
+void scratch_lend(void (*function)(void *), void *argument);
 
 /* Zeroed memory, or NULL. */
 void *scratch_allocate(size_t size, size_t alignment);

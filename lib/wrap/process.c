@@ -231,7 +231,7 @@ static int run_clone(void *argument) {
     const struct clone_start *start = argument;
     int status = start->function(start->argument);
     leader_resume(hold(FOREVER));
-    return status;
+    return log_exit_status(status);
 }
 
 EXPORT int clone(int (*function)(void *), void *stack, int flags, void *argument, ...) {

@@ -202,6 +202,11 @@ TEST_CASE(two_holders) {
     pool_free();
 }
 
+TEST_CASE(in_a_jail) {
+    CHECK(chroot("jail") == 0);
+    known_bug();
+}
+
 TEST_CASE(in_a_sandbox) {
     struct sock_filter code[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),

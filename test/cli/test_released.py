@@ -154,7 +154,7 @@ def missing_report(names, _):
     found += reports("log=no/folder", "double_free")
     found += reports("check_writes=1", "write_and_keep", 64)
     for case in ("global", "heap", "freed", "stack worker", "thread_local", "epoll", "mapping"):
-        found += reports("dangling=1,dangling_stacks=1", *case.split())
+        found += reports("dangling=1,dangling_all=1", *case.split())
     script = "import ctypes; libc = ctypes.CDLL(None); libc.free(libc.getenv)"
     found += reports("", "-c", script, program=sys.executable)
     plain = BUILD / "test/cli/libcli_plain.so"

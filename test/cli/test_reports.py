@@ -76,14 +76,15 @@ def test_holders_are_named(options):
     holder = only_holder("heap", options=options)
     assert (holder["kind"], holder["object_offset"]) == ("heap", 24)
     assert functions(holder["allocated"])[0] == "make_cache"
-    holder = only_holder("stack", "worker", options=f"dangling_stacks=1,{options}")
+    holder = only_holder("stack", "worker", options=f"dangling_all=1,{options}")
     assert (holder["kind"], holder["thread_name"]) == ("stack", "worker")
 
 
 def test_other_holders():
     assert only_holder("thread_local")["variable"] == "own_session"
     assert only_holder("epoll")["kind"] == "epoll"
-    assert only_holder("mapping")["kind"] == "mapping"
+    assert reports("dangling=1", "mapping") == []
+    assert only_holder("mapping", options="dangling_all=1")["kind"] == "mapping"
     assert only_holder("global_at_exit")["variable"] == "current_session"
 
 
@@ -100,7 +101,7 @@ def test_objects_are_grouped_by_the_place_that_freed_them():
 def test_what_the_program_cannot_use_is_not_reported():
     assert reports("dangling=1", "cleared_in_time") == []
     assert len(reports("dangling=1,dangling_sweeps=2", "cleared_in_time")) == 1
-    assert reports("dangling=1,dangling_stacks=1", "dead_frame") == []
+    assert reports("dangling=1,dangling_all=1", "dead_frame") == []
     assert reports("backtraces=1", "global") == []
 
 
@@ -109,10 +110,10 @@ def test_names_from_the_program_stay_text():
     program = Path("x\nminesweeper: y").absolute()
     program.write_bytes(BUGS.read_bytes())
     program.chmod(0o755)
-    [report] = reports("dangling=1,dangling_stacks=1", "stack", name, program=program)
+    [report] = reports("dangling=1,dangling_all=1", "stack", name, program=program)
     assert report["holders"][0]["thread_name"] == name
     assert report["freed"][0]["module"] == os.fspath(program)
-    text = minesweeper("run", "-o", "dangling=1,dangling_stacks=1", program, "stack", name).stderr
+    text = minesweeper("run", "-o", "dangling=1,dangling_all=1", program, "stack", name).stderr
     assert "\x1b" not in text
     assert len(re.findall(r"^\S", text, re.M)) == 1
 

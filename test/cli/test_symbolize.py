@@ -5,10 +5,11 @@ import os
 import re
 import shutil
 import socket
+import subprocess
 from pathlib import Path
 
 import pytest
-from command import BUILD, HERE, LIBRARY, minesweeper, reports, run
+from command import BUILD, COMMAND, HERE, LIBRARY, minesweeper, reports, run
 
 SOURCE = HERE / "inlined.c"
 REPEATS = BUILD / "test/cli/cli_repeats"
@@ -80,6 +81,24 @@ def test_the_program_sees_no_child():
 def test_a_sandbox_gets_names_only():
     [report] = reports("backtraces=1", "in_a_sandbox", program=REPEATS)
     assert (report["stack"][0]["function"], sources(report)) == ("known_bug", [])
+
+
+def test_a_launchers_filter_does_not_get_in_the_way():
+    result = run(BUILD / "bench/filtered", COMMAND, "run", REPEATS, "children_are_undisturbed")
+    assert "repeats.c:" in result.stderr
+
+
+def test_nothing_is_run_under_another_root():
+    if subprocess.run(["unshare", "-r", "true"], capture_output=True, check=False).returncode:
+        pytest.skip("no user namespace")
+    shutil.copytree(LIBRARY.parent, "lib", symlinks=True, ignore=shutil.ignore_patterns("*-check*"))
+    planted = Path(f"jail{Path.cwd()}/lib/minesweeper-symbolize")
+    planted.parent.mkdir(parents=True)
+    source = '#include <fcntl.h>\nint main(void) { return creat("/ran", 0600); }'
+    run("gcc", "-static", "-xc", "-", "-o", planted, input=source)
+    settings = [f"LD_PRELOAD={Path.cwd()}/lib/minesweeper.so", "MINESWEEPER_OPTIONS=backtraces=1"]
+    assert "#0 " in run("unshare", "-r", "env", *settings, REPEATS, "in_a_jail").stderr
+    assert not Path("jail/ran").exists()
 
 
 def test_no_server_is_asked():
@@ -175,6 +194,7 @@ def test_bad_input_is_named():
     Path("huge").touch()
     os.truncate("huge", 1 << 31)
     assert "too large" in minesweeper("symbolize", "huge", status=2).stderr
+    assert "nothing to add" in minesweeper("symbolize", input="hello").stderr
     os.mkfifo("pipe")
     cut = f'{{"format":"minesweeper-report","stack":[\n  #0 ? ({Path.cwd()}/pipe+0x10)\n'
     result = minesweeper("symbolize", input=cut)

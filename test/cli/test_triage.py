@@ -59,8 +59,8 @@ def test_the_standard_library_does_not_merge_bugs():
 
 def test_a_correct_program_has_no_dangling_pointer():
     assert found("dangling=1", "correct") == []
-    assert len(found("dangling=1,dangling_stacks=1", "correct")) >= 2
-    assert found("dangling=1,dangling_stacks=1", "correct_until_exit") == []
+    assert len(found("dangling=1,dangling_all=1", "correct")) >= 2
+    assert found("dangling=1,dangling_all=1", "correct_until_exit") == []
 
 
 def test_variables_come_before_the_heap():

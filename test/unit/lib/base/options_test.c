@@ -51,7 +51,7 @@ Test(options, each_option_sets_its_own_field) {
                                .log = "log",
                                .syslog = true,
                                .exit_code = 13,
-                               .dangling_stacks = true,
+                               .dangling_all = true,
                                .suppressions = "known",
                                .threshold = 7,
                                .max_threshold = 9,
@@ -72,7 +72,7 @@ Test(options, each_option_sets_its_own_field) {
                    "enabled=0,marking=transitive,tags=async,log=log,log_format=json,backtraces=11,"
                    "guard=12,guard_memory=2M,"
                    "partial=0,dangling=1,dangling_sweeps=6,check_writes=1,crash_reports=0,"
-                   "syslog=1,symbolize=0,exit_code=13,dangling_stacks=1,suppressions=known,"
+                   "syslog=1,symbolize=0,exit_code=13,dangling_all=1,suppressions=known,"
                    "stop_timeout=5s,on_error=ignore,stats=/Some Folder/a=%p"),
              expected));
     cr_assert_eq(complaints, 0);
