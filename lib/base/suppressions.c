@@ -4,9 +4,9 @@
 
 #include <string.h>
 
-static const char *const kinds[] = {
-    "double-free",    "invalid-free", "dangling", "write-after-free",
-    "use-after-free", "tag-mismatch", "*"};
+static const char *const kinds[] = {"double-free",      "invalid-free",   "dangling",
+                                    "write-after-free", "use-after-free", "likely-use-after-free",
+                                    "use-after-poison", "tag-mismatch",   "*"};
 
 /* Each rule is its kind's index plus one in a byte, and then its pattern as a string. */
 static char rules[CONFIG_MAX_SIZE / 2 * 3 + 2];
@@ -36,7 +36,7 @@ static void add_rule(void *unused, struct span line, const struct complaints *co
     while (index < COUNT_OF(kinds) && !span_is(kind, kinds[index]))
         index++;
 
-    char buffer[340];
+    char buffer[368];
     struct text problem = text_start(buffer, sizeof buffer);
     text_add(&problem, "%s", complaints->place);
     if (memchr(line.start, '\0', span_length(line))) {

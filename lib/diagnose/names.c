@@ -10,12 +10,14 @@
 #include <limits.h>
 #include <link.h>
 #include <string.h>
+#include <sys/auxv.h>
 
 /* The first is gone once the main thread has exited; the second names an emulator itself. */
 #define EXECUTABLE (sys_is_emulated() ? "/proc/self/exe" : "/proc/thread-self/exe")
 
 typedef char *demangle_fn(const char *name, char *buffer, size_t *size, int *status);
 static demangle_fn *_Atomic demangle;
+static find_module_fn *_Atomic find_module;
 
 struct module {
     uintptr_t wanted;
@@ -73,6 +75,29 @@ static int try_module(struct dl_phdr_info *library, size_t size, void *context) 
     return 1;
 }
 
+/* Without the loader's lock if possible: its holder may be waiting for this thread, or be gone
+ * since a fork. A library starts with its header. */
+static bool locate(struct module *module) {
+    find_module_fn *function = atomic_load(&find_module);
+    struct found_module found;
+    if (!function || module->thread_local)
+        return dl_iterate_phdr(try_module, module);
+    if (function(module->wanted, &found) != 0)
+        return false;
+    struct dl_phdr_info library = {.dlpi_addr = found.map->l_addr, .dlpi_name = found.map->l_name};
+    ElfW(Ehdr) header;
+    if (!found.map->l_name[0]) {
+        library.dlpi_phdr = (const ElfW(Phdr) *)getauxval(AT_PHDR);
+        library.dlpi_phnum = (ElfW(Half))getauxval(AT_PHNUM);
+    } else if (sys_read_memory(&header, found.start, sizeof header) == sizeof header &&
+               !memcmp(header.e_ident, ELFMAG, SELFMAG) &&
+               header.e_phoff + header.e_phnum * sizeof(ElfW(Phdr)) <= sys_page_size()) {
+        library.dlpi_phdr = (const ElfW(Phdr) *)(found.start + header.e_phoff);
+        library.dlpi_phnum = header.e_phnum;
+    }
+    return try_module(&library, sizeof library, module) || dl_iterate_phdr(try_module, module);
+}
+
 struct range names_module_extent(uintptr_t address) {
     struct module module = {.wanted = address};
     dl_iterate_phdr(try_module, &module);
@@ -104,7 +129,8 @@ bool names_has_cxx(void) {
     return atomic_load(&demangle) != NULL;
 }
 
-void names_find_demangler(void) {
+void names_load(void) {
+    atomic_store(&find_module, dlsym(RTLD_DEFAULT, "_dl_find_object"));
     atomic_store(&demangle, dlsym(RTLD_DEFAULT, "__cxa_demangle"));
 }
 
@@ -137,7 +163,7 @@ enum detail { MODULE, MANGLED, READABLE };
 
 static bool find(uintptr_t address, bool thread_local, enum detail detail, struct name *name) {
     struct module module = {.wanted = address, .thread_local = thread_local};
-    if (!dl_iterate_phdr(try_module, &module))
+    if (!locate(&module))
         return false;
     *name = (struct name){.is_in_program = !module.path[0],
                           .module_offset = address - module.bias,

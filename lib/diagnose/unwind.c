@@ -41,15 +41,7 @@ static int access_memory(void *space, uintptr_t address, uintptr_t *word, int wr
     return 0;
 }
 
-/* _dl_find_object and its result, which glibc has from 2.35 on. It takes no lock. */
-struct found_module {
-    unsigned long long flags;
-    uintptr_t start, end;
-    const struct link_map *map;
-    uintptr_t frame_table;
-    unsigned long long reserved[16];
-};
-static int (*find_module)(uintptr_t address, struct found_module *result);
+static find_module_fn *find_module;
 
 _Thread_local bool unwind_is_in_libunwind;
 
@@ -132,7 +124,7 @@ void unwind_load(void) {
     loader_code = names_module_extent(getauxval(AT_BASE));
     if (!load_libunwind())
         load_libgcc();
-    names_find_demangler();
+    names_load();
     dlerror();
 }
 

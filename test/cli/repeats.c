@@ -1,5 +1,7 @@
 // Programs that report bugs in many ways, for the tests of limits, suppressions and exit_code.
+#include <dlfcn.h>
 #include <errno.h>
+#include <link.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
@@ -200,6 +202,21 @@ TEST_CASE(two_holders) {
     raw_free();
     box[1] = victim = malloc(32);
     pool_free();
+}
+
+static int wait_for_a_report(struct dl_phdr_info *module, size_t size, void *unused) {
+    (void)module, (void)size;
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, repeat_bug, unused) == 0);
+    CHECK(pthread_join(thread, NULL) == 0);
+    return 1;
+}
+
+TEST_CASE(under_the_loaders_lock) {
+    if (dlsym(RTLD_DEFAULT, "_dl_find_object"))
+        dl_iterate_phdr(wait_for_a_report, NULL);
+    else
+        repeat_bug(NULL);
 }
 
 TEST_CASE(in_a_jail) {

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import socket
 import subprocess
 from pathlib import Path
@@ -76,6 +77,21 @@ def test_a_linked_debug_file_is_used_unless_it_is_stale(build_id):
 def test_the_program_sees_no_child():
     [report] = reports("", "children_are_undisturbed", program=REPEATS)
     assert sources(report)
+
+
+def test_a_report_does_not_wait_for_the_loaders_lock():
+    assert sources(reports("backtraces=1", "under_the_loaders_lock", program=REPEATS)[0])
+
+
+def test_the_documents_show_what_the_example_does():
+    root = HERE.parents[1]
+    run("gcc", "-g", root / "examples/sessions.c", "-o", "sessions")
+    text = minesweeper("run", "-o", "backtraces=1", "./sessions", status=-signal.SIGSEGV).stderr
+    frame = r"(#\d \w+) \S*/(sessions\.c:\d+)"
+    for page in ("README.md", "docs/reports.md"):
+        shown = set(re.findall(frame, (root / page).read_text()))
+        assert shown
+        assert shown <= set(re.findall(frame, text))
 
 
 def test_a_sandbox_gets_names_only():

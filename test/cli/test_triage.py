@@ -9,7 +9,18 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from command import ABORTED, BUGS, BUILD, COMMAND, LIBRARY, functions, minesweeper, reports, run
+from command import (
+    ABORTED,
+    BUGS,
+    BUILD,
+    COMMAND,
+    HERE,
+    LIBRARY,
+    functions,
+    minesweeper,
+    reports,
+    run,
+)
 
 REPEATS = BUILD / "test/cli/cli_repeats"
 CONTAINERS = BUILD / "test/cli/cli_containers"
@@ -103,6 +114,14 @@ def test_other_kinds_can_be_suppressed():
     assert reports("dangling=1,suppressions=known", "global") == []
     assert len(reports("dangling=1,suppressions=known", "heap")) == 1
     assert reports("check_writes=1,on_error=abort,suppressions=known", "write_and_keep", 64) == []
+
+
+def test_every_documented_kind_can_be_named():
+    page = (HERE.parents[1] / "docs/reports.md").read_text()
+    kinds = re.findall(r"`([\w-]+)`", re.search(r"^\| `kind` \| (`.*);", page, re.M)[1])
+    assert len(kinds) >= 8
+    Path("known").write_text("".join(f"{kind}:x\n" for kind in kinds))
+    minesweeper("options", "-o", "suppressions=known")
 
 
 def test_a_suppressed_bug_aborts_only_if_it_must():
