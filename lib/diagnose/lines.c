@@ -8,6 +8,7 @@
 #include "platform/sys.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
@@ -20,8 +21,14 @@ static char program[512];
 static struct stat first_root;
 static atomic_bool has_hung;
 
+/* Valgrind ends a program that makes a child of our kind. */
+static bool is_under_valgrind(void) {
+    const char *preloaded = getenv("LD_PRELOAD");
+    return preloaded && strstr(preloaded, "/vgpreload_");
+}
+
 void lines_locate(void) {
-    if (!options.symbolize || getauxval(AT_SECURE))
+    if (!options.symbolize || getauxval(AT_SECURE) || is_under_valgrind())
         return;
     const char *library = names_module_path((uintptr_t)lines_locate);
     const char *slash = strrchr(library, '/');
