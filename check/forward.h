@@ -35,8 +35,9 @@ void forward_resolve(struct forward *forward);
  * no frame. */
 #define FORWARD(name, label, symbol, version, title, ...)                                          \
     FORWARD_ENTRY(name, symbol, version)                                                           \
-    __attribute__((cold, noinline)) static uintptr_t name##_first(FORWARD_PARAMETERS) {            \
-        forward_resolve(&name##_forward);                                                          \
+    __attribute__((cold, noinline)) static uintptr_t name##_slowly(FORWARD_PARAMETERS) {           \
+        if (!FORWARD_PEEK(name))                                                                   \
+            forward_resolve(&name##_forward);                                                      \
         return FORWARD_PEEK(name)(a, b, c, d, e, f, real);                                         \
     }                                                                                              \
     EXPORT uintptr_t name(FORWARD_PARAMETERS) __asm__(label);                                      \
@@ -44,7 +45,7 @@ void forward_resolve(struct forward *forward);
         __attribute__((unused)) const char *function = title;                                      \
         __VA_ARGS__                                                                                \
         forward_fn *target = FORWARD_PEEK(name);                                                   \
-        return (target ? target : name##_first)(a, b, c, d, e, f, real);                           \
+        return (target ? target : name##_slowly)(a, b, c, d, e, f, real);                          \
     }
 
 #define FORWARD_LIBC(name, ...) FORWARD(checked_##name, #name, #name, NULL, #name, __VA_ARGS__)

@@ -126,13 +126,18 @@ static void unpoison_object(uintptr_t object) {
         unpoison(range_of(object, malloc_usable_size((void *)object)));
 }
 
-#define IF_POISONED(call)                                                                          \
-    if (UNLIKELY(check_link.unpoison))                                                             \
-        call;
+/* The step is in a function of its own, so that a program without poison saves no registers. */
+#define UNPOISONING(name, step)                                                                    \
+    static forward_fn unpoison_for_##name;                                                         \
+    FORWARD_LIBC(name,                                                                             \
+                 if (check_link.unpoison) return unpoison_for_##name(a, b, c, d, e, f, real);)     \
+    __attribute__((noinline)) static uintptr_t unpoison_for_##name(FORWARD_PARAMETERS) {           \
+        step;                                                                                      \
+        return checked_##name##_slowly(a, b, c, d, e, f, real);                                    \
+    }
 
-/* The object may stay where it is. */
-FORWARD_LIBC(realloc, IF_POISONED(unpoison_object(a)))
-FORWARD_LIBC(munmap, IF_POISONED(unpoison(range_of(a, align_up(b, 4 * KIB)))))
-FORWARD_LIBC(mremap, IF_POISONED(unpoison(range_of(a, align_up(b, 4 * KIB)))))
-FORWARD_LIBC(mmap, IF_POISONED(unpoison(range_of(a, d &MAP_FIXED ? b : 0))))
-FORWARD_LIBC(mmap64, IF_POISONED(unpoison(range_of(a, d &MAP_FIXED ? b : 0))))
+UNPOISONING(realloc, unpoison_object(a)) /* it may stay where it is */
+UNPOISONING(munmap, unpoison(range_of(a, align_up(b, 4 * KIB))))
+UNPOISONING(mremap, unpoison(range_of(a, align_up(b, 4 * KIB))))
+UNPOISONING(mmap, unpoison(range_of(a, (d & MAP_FIXED) ? b : 0)))
+UNPOISONING(mmap64, unpoison(range_of(a, (d & MAP_FIXED) ? b : 0)))

@@ -69,8 +69,23 @@ bool quarantine_free_other(void *pointer) {
     return starts_live_object(pointer, &object) && free_object(pointer, &object);
 }
 
-void quarantine_free_bulky(void *object, size_t size, slot *state) {
-    if (UNLIKELY(readers_are_watching_frees()))
+/* For when the fast path refuses every size. */
+__attribute__((noinline)) static void free_observed(void *object, size_t size, slot *state) {
+    if (watching.plain_free)
+        watching.plain_free(object, size);
+    if (readers_are_watching_frees())
         readers_mark_freed(object, size);
-    zero_and_publish(object, size, state);
+    if (size <= INLINE_FREE_LIMIT && STUDY_ALLOWS(zero)) {
+        quarantine_zero(object, size);
+        quarantine_publish(state, size);
+    } else {
+        zero_and_publish(object, size, state);
+    }
+}
+
+void quarantine_free_bulky(void *object, size_t size, slot *state) {
+    if (UNLIKELY(heap.inline_free_limit < GRANULE))
+        free_observed(object, size, state);
+    else
+        zero_and_publish(object, size, state);
 }

@@ -5,6 +5,7 @@
 #include "lib/diagnose/fault.h"
 #include "lib/diagnose/misuse.h"
 #include "lib/heap/object.h"
+#include "lib/heap/readers.h"
 #include "lib/heap/tags.h"
 #include "platform/cpu.h"
 #include "platform/region.h"
@@ -34,13 +35,30 @@ static void set_bytes(struct range memory, int value) {
     memset(bytes.base + first, value, excess(min_size(end, atomic_load(&bytes.size)), first));
 }
 
+/* With tags, it may not have been through quarantine. */
 static bool on_allocated(void *pointer, uintptr_t caller) {
     (void)caller;
-    if (tags_are_on()) { /* it may not have been through quarantine */
-        struct object object = object_containing((uintptr_t)pointer);
-        set_bytes(object_extent(&object), 0);
-    }
+    struct object object = object_containing((uintptr_t)pointer);
+    set_bytes(object_extent(&object), 0);
     return true;
+}
+
+/* Most objects have 2 to 16 bytes, which stores that overlap set without a loop. */
+static void on_plain_free(void *object, size_t size) {
+    size_t first = heap_offset(object) / CHECK_SCALE, count = size / CHECK_SCALE;
+    char *start = bytes.base + first;
+    if (count > 16 || first + count > atomic_load(&bytes.size)) {
+        set_bytes((struct range){(uintptr_t)object, (uintptr_t)object + size}, CHECK_FREED);
+    } else if (count > 8) {
+        memset(start, CHECK_FREED, 8);
+        memset(start + count - 8, CHECK_FREED, 8);
+    } else {
+        size_t middle = count / 4 * 2, last = count - 2;
+        memset(start, CHECK_FREED, 2);
+        memset(start + middle, CHECK_FREED, 2);
+        memset(start + last - middle, CHECK_FREED, 2);
+        memset(start + last, CHECK_FREED, 2);
+    }
 }
 
 static void on_freed(void *pointer) {
@@ -73,8 +91,7 @@ static void report(const char *function, uintptr_t address, size_t size, bool is
 }
 
 void checks_start(void) {
-    static const struct watcher watcher = {
-        .allocated = on_allocated, .freed = on_freed, .releasing = on_releasing};
+    static struct watcher watcher = {.freed = on_freed, .releasing = on_releasing};
     struct check_link *link = &check_link_instance;
     if (!link)
         return;
@@ -92,6 +109,9 @@ void checks_start(void) {
                                 .heap_capacity = HEAP_CAPACITY,
                                 .library_code = {(uintptr_t)__ehdr_start, (uintptr_t)__etext},
                                 .grow = grow};
+    watcher.allocated = tags_are_on() ? on_allocated : NULL;
     watch_add(&watcher);
+    watching.plain_free = on_plain_free;
+    readers_watch_frees(false);
     fault_start();
 }

@@ -1,5 +1,6 @@
 #include "lib/heap/readers.h"
 
+#include "lib/base/watch.h"
 #include "lib/heap/tags.h"
 #include "platform/probe.h"
 #include "platform/sys.h"
@@ -46,7 +47,8 @@ bool readers_wait(struct range pages, uint64_t timeout) {
 }
 
 void readers_watch_frees(bool on) {
-    __atomic_store_n(&heap.inline_free_limit, on ? 0 : INLINE_FREE_LIMIT, __ATOMIC_SEQ_CST);
+    size_t usual = watching.plain_free ? 1 : INLINE_FREE_LIMIT;
+    __atomic_store_n(&heap.inline_free_limit, on ? 0 : usual, __ATOMIC_SEQ_CST);
 }
 
 /* Reading the untouched pages of a large block would fault each of them in. */
