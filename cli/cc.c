@@ -1,7 +1,8 @@
 /* minesweeper cc */
-#include "check/link.h"
+#include "check/bytes.h"
 #include "cli/launch.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <getopt.h>
@@ -28,8 +29,23 @@ static void add_all(struct line *line, const char *const *words) {
     }
 }
 
+struct compiler {
+    bool is_clang;
+    const char *plugin; /* NULL unless there is one for exactly this clang */
+};
+
+/* plugin/CMakeLists.txt names it after the quoted __VERSION__. */
+static const char *find_plugin(const char *version) {
+    char *name = cli_format("pass_%.*s", (int)strcspn(version, "\""), version);
+    for (char *at = name; *at; at++)
+        *at = isalnum((unsigned char)*at) ? *at : '_';
+    const char *path = cli_format("%s/%s.so", launch_library_folder(), name);
+    return access(path, R_OK) == 0 ? path : NULL;
+}
+
 /* Its name does not tell: cc may be either. */
-static bool is_clang(char *compiler) {
+static struct compiler identify(char *compiler) {
+    static const char version[] = "#define __VERSION__ \"";
     int ends[2], status = 0;
     pid_t child = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
     if (child < 0)
@@ -39,18 +55,21 @@ static bool is_clang(char *compiler) {
         cli_exec((char *[]){compiler, "-dM", "-E", "-x", "c", "/dev/null", NULL});
     }
     close(ends[1]);
-    bool gnu = false, clang = false;
+    bool gnu = false;
+    struct compiler result = {0};
     FILE *macros = fdopen(ends[0], "r");
     for (char text[256]; macros && fgets(text, sizeof text, macros);) {
         gnu |= strstr(text, "#define __GNUC__ ") != NULL;
-        clang |= strstr(text, "#define __clang__ ") != NULL;
+        result.is_clang |= strstr(text, "#define __clang__ ") != NULL;
+        if (!strncmp(text, version, strlen(version)))
+            result.plugin = find_plugin(text + strlen(version));
     }
     waitpid(child, &status, 0);
     if (WIFEXITED(status) && WEXITSTATUS(status) >= EXIT_CANNOT_RUN)
         exit(WEXITSTATUS(status));
     if (!gnu)
         cli_fail(EXIT_USAGE, "%s is neither gcc nor clang", compiler);
-    return clang;
+    return result;
 }
 
 static bool has_any(char **arguments, const char *const *flags) {
@@ -65,8 +84,13 @@ static bool has_any(char **arguments, const char *const *flags) {
 
 static bool links(char **arguments) {
     bool has_input = false;
-    for (char **argument = arguments; *argument; argument++)
+    for (char **argument = arguments; *argument; argument++) {
+        const char *suffix = strrchr(*argument, '.');
+        if (argument > arguments && !strcmp(argument[-1], "-o") && suffix &&
+            (!strcmp(suffix, ".gch") || !strcmp(suffix, ".pch")))
+            return false;
         has_input |= (*argument)[0] != '-' || !(*argument)[1];
+    }
     return has_input && !HAS_ANY(arguments, "-c", "-S", "-E", "-M", "-MM", "-r", "-fsyntax-only",
                                  "c-header", "c++-header");
 }
@@ -117,28 +141,33 @@ static void add_instrumentation(struct line *line, bool clang) {
 }
 
 static int compile(int argc, char **argv) {
-    cli_next_option(&cc_command, argc, argv, "", NULL);
+    static const struct option names[] = {{"every-access", no_argument, NULL, 'e'}, {0}};
+    bool every_access = false;
+    while (cli_next_option(&cc_command, argc, argv, "", names) == 'e')
+        every_access = true;
     if (optind == argc)
         cli_fail(EXIT_USAGE, "no compiler; try 'minesweeper cc --help'");
-    char *compiler = argv[optind], **arguments = argv + optind + 1;
+    char **arguments = argv + optind + 1;
     refuse_conflicts(arguments);
     struct line line = {0};
-    ADD(&line, compiler);
-    bool clang = is_clang(compiler);
-    add_headers(&line, clang);
+    ADD(&line, argv[optind]);
+    struct compiler compiler = identify(argv[optind]);
+    add_headers(&line, compiler.is_clang);
     if (links(arguments))
         add_libraries(&line);
     add_all(&line, (const char *const *)arguments);
-    add_instrumentation(&line, clang);
+    add_instrumentation(&line, compiler.is_clang);
+    if (compiler.plugin && !every_access)
+        ADD(&line, cli_format("-fpass-plugin=%s", compiler.plugin));
     cli_exec(line.words);
 }
 
 const struct command cc_command = {
     "cc", "compile and link with checks that stop at a use after free",
-    "Usage: minesweeper cc COMPILER [ARGUMENT...]\n\n"
-    "Runs gcc, g++, clang or clang++ with a check on every load and store, and links the library, "
-    "so\n"
+    "Usage: minesweeper cc [--every-access] COMPILER [ARGUMENT...]\n\n"
+    "Runs gcc, g++, clang or clang++ with checks on loads and stores, and links the library, so\n"
     "the program needs no preload. It aborts with a report at the first access to freed memory.\n\n"
+    "  --every-access  with clang, check each access, not each object until it may be freed\n\n"
     "  minesweeper cc gcc -g -O2 -o server server.c\n"
     "  make CC='minesweeper cc gcc' CXX='minesweeper cc g++'\n\n"
     "Run it with MINESWEEPER_OPTIONS=backtraces=1 to see where the object was allocated and "

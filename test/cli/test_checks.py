@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from command import ABORTED, BUILD, HERE, LIBRARY, functions, minesweeper, run
+from command import ABORTED, BUILD, COMMAND, HERE, LIBRARY, functions, minesweeper, run
 
 PLAIN = BUILD / "test/cli/libcli_plain.so"
 FLAGS = ["-O2", "-g", "-pthread", "-Werror", "-D_FORTIFY_SOURCE=2"]
@@ -100,6 +100,67 @@ def test_pools_that_a_program_poisons(compiler):
     caught("./pools", "freed")
     minesweeper(*build, "-U__SANITIZE_ADDRESS__")
     assert run("./pools").stdout == "no macro\n"
+
+
+def test_a_checked_plugin_in_an_unchecked_program():
+    Path("plugin.cpp").write_text("""#include <set>
+        extern "C" int step(int erase) {
+            std::set<int> tree = {1, 2};
+            auto first = tree.begin();
+            if (erase) tree.erase(first);
+            return ++first == tree.end();
+        }""")
+    Path("host.c").write_text("""#include <dlfcn.h>
+        int main(int count, char **words) {
+            return ((int (*)(int))dlsym(dlopen("./plugin.so", RTLD_NOW), "step"))(count - 1);
+        }""")
+    minesweeper("cc", "g++", "-shared", "-fPIC", "-Wl,-z,defs", "plugin.cpp", "-o", "plugin.so")
+    run("gcc", "host.c", "-o", "host")
+    run("gcc", "host.c", "-Wl,--no-as-needed", "./plugin.so", "-o", "linked")
+    assert "is not protected" in run("./linked").stderr
+    both = {"LD_PRELOAD": f"{BUILD}/lib/minesweeper-check.so:{LIBRARY}"}
+    assert run("./host", env=both).stderr == ""
+    caught("./host", "erase", env=both)
+
+
+def test_a_header_is_precompiled_and_not_linked():
+    Path("all.h").write_text("int one(void);\n")
+    minesweeper("cc", "gcc", "all.h", "-o", "all.h.gch")
+    assert Path("all.h.gch").read_bytes().startswith(b"gpch")
+
+
+def count_checks(function, *words, command=COMMAND):
+    """In all, and in blocks that clang marks as part of a loop."""
+    flags = ["-O2", "-fno-unroll-loops", "-S", "-o-", HERE / "merged.c"]
+    code = run(command, "cc", *words, *flags).stdout
+    body = code.split(f"\n{function}:")[1].split(".cfi_endproc")[0]
+    blocks = re.split(r"^(?:\.LBB|# %bb)", body, flags=re.M)
+    check = re.compile(r"2147450880\(|bl\s+__asan_(?:load|store)")
+    return len(check.findall(body)), sum(len(check.findall(b)) for b in blocks if "Loop" in b)
+
+
+def test_the_pass_needs_fewer_checks(prefix):
+    installed = prefix / "bin/minesweeper"
+    assert count_checks("one_object", "clang", command=installed) == (1, 0)
+    assert count_checks("no_object", "clang") == (0, 0)
+    assert count_checks("hoisted", "clang") == (1, 0)
+    assert count_checks("one_object", "--every-access", "clang")[0] > 1
+    assert count_checks("hoisted", "--every-access", "clang")[1] > 0
+
+
+@pytest.mark.parametrize("flags", [["-O0"], ["-O2"], ["-O3", "-flto"]], ids="".join)
+def test_the_pass_loses_no_bug_and_invents_none(flags):
+    minesweeper("cc", "clang", "-g", *flags, HERE / "merged.c", "-o", "merged")
+    assert run("./merged", "clean").stderr == ""
+    cases = ["hoisted", "after_call", "freed_in_loop", "one_of_two", "only_if_wanted"]
+    for case in [*cases, "after_waiting", "along_list"]:
+        assert functions(caught("./merged", case)["stack"])[0] == case
+
+
+def test_another_clang_goes_without_the_pass():
+    Path("other").write_text('#!/bin/sh\nclang "$@" | sed "/__VERSION__/s/ang /ang 1/"\n')
+    Path("other").chmod(0o755)
+    assert count_checks("hoisted", "./other")[1] > 0
 
 
 def test_bad_requests():

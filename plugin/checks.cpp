@@ -1,0 +1,333 @@
+// The pass that `minesweeper cc` has clang load. It places the checks that check/bytes.h describes,
+// in place of AddressSanitizer's pass, which runs next and takes any function that this one leaves.
+//
+// Only lifetime is checked, so one check serves an object until something may free it. Each check
+// is of an address that the program is sure to access, so none stops a correct program.
+#include "check/bytes.h"
+
+#include <llvm/ADT/BitVector.h>
+#include <llvm/ADT/PostOrderIterator.h>
+#include <llvm/Analysis/LoopInfo.h>
+#include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/Dominators.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/IntrinsicInst.h>
+#include <llvm/IR/MDBuilder.h>
+#include <llvm/Passes/PassBuilder.h>
+#include <llvm/Passes/PassPlugin.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
+
+using namespace llvm;
+
+namespace {
+
+struct Access {
+    Value *address;
+    uint64_t size;
+    bool is_write;
+    DebugLoc source;
+};
+
+// The accesses to check before each instruction.
+using Checks = DenseMap<Instruction *, SmallVector<Access, 1>>;
+
+// Synchronisation counts, since it may wait for another thread's free.
+bool may_free(const Instruction &instruction) {
+    const auto *call = dyn_cast<CallBase>(&instruction);
+    if (!call)
+        return instruction.isAtomic() || instruction.isVolatile();
+    if (isa<MemIntrinsic>(call) || call->onlyReadsMemory() || call->isLifetimeStartOrEnd())
+        return false;
+    return !call->hasFnAttr(Attribute::NoFree) || !call->hasFnAttr(Attribute::NoSync);
+}
+
+bool is_never_freed(const Value *object) {
+    const auto *argument = dyn_cast<Argument>(object);
+    return isa<AllocaInst, GlobalValue, ConstantPointerNull, UndefValue>(object) ||
+           (argument && argument->hasByValAttr());
+}
+
+// Numbers the objects that addresses lie in. An object is the pointer that they are computed from.
+class Objects {
+  public:
+    static constexpr unsigned NEVER_FREED = 0;
+
+    unsigned of(const Value *address) {
+        const Value *base = getUnderlyingObject(address, 0);
+        if (auto known = numbers.find(base); known != numbers.end())
+            return known->second;
+        // A pointer that steps through an array is a phi, with one source.
+        SmallVector<const Value *> sources;
+        getUnderlyingObjects(base, sources, nullptr, 0);
+        if (all_of(sources, is_never_freed))
+            return numbers[base] = NEVER_FREED;
+        const Value *object = sources.size() == 1 ? sources[0] : base;
+        auto [entry, is_new] = numbers.try_emplace(object, values.size());
+        unsigned number = entry->second;
+        if (is_new)
+            values.push_back(object);
+        return numbers[base] = number;
+    }
+
+    unsigned count() const {
+        return values.size();
+    }
+
+    const PHINode *phi(unsigned number) const {
+        return dyn_cast_or_null<PHINode>(values[number]);
+    }
+
+  private:
+    DenseMap<const Value *, unsigned> numbers;
+    std::vector<const Value *> values = {nullptr};
+};
+
+// A copy or fill of unknown size becomes a call of libc, which is checked there.
+Checks find_accesses(Function &function, Objects &objects) {
+    Checks checks;
+    const DataLayout &layout = function.getParent()->getDataLayout();
+    auto size_of = [&](Type *type) { return layout.getTypeStoreSize(type).getKnownMinValue(); };
+    for (BasicBlock *block : depth_first(&function)) {
+        for (Instruction &at : *block) {
+            auto add = [&](Value *address, uint64_t size, bool is_write) {
+                if (size && address->getType()->getPointerAddressSpace() == 0 &&
+                    objects.of(address) != Objects::NEVER_FREED)
+                    checks[&at].push_back({address, size, is_write, at.getDebugLoc()});
+            };
+            if (at.hasMetadata("nosanitize"))
+                continue;
+            if (auto *load = dyn_cast<LoadInst>(&at)) {
+                add(load->getPointerOperand(), size_of(load->getType()), false);
+            } else if (auto *store = dyn_cast<StoreInst>(&at)) {
+                add(store->getPointerOperand(), size_of(store->getValueOperand()->getType()), true);
+            } else if (isa<AtomicRMWInst, AtomicCmpXchgInst>(at)) {
+                add(at.getOperand(0), size_of(at.getOperand(1)->getType()), true);
+            } else if (auto *fill = dyn_cast<MemIntrinsic>(&at)) {
+                auto *length = dyn_cast<ConstantInt>(fill->getLength());
+                uint64_t size = length ? length->getZExtValue() : 0;
+                if (auto *copy = dyn_cast<MemTransferInst>(fill))
+                    add(copy->getRawSource(), size, false);
+                add(fill->getRawDest(), size, true);
+            } else if (auto *call = dyn_cast<CallBase>(&at)) {
+                for (unsigned i = 0; i < call->arg_size(); i++)
+                    if (call->isByValArgument(i))
+                        add(call->getArgOperand(i), size_of(call->getParamByValType(i)), false);
+            }
+        }
+    }
+    return checks;
+}
+
+// Whether first_value can work it out ahead of the loop.
+bool has_first_value(const Value *value, const Loop &loop, unsigned depth = 6) {
+    if (loop.isLoopInvariant(value))
+        return true;
+    const auto *instruction = cast<Instruction>(value);
+    if (isa<PHINode>(instruction))
+        return instruction->getParent() == loop.getHeader();
+    return depth && isa<GetElementPtrInst, CastInst, BinaryOperator>(instruction) &&
+           !instruction->isIntDivRem() &&
+           all_of(instruction->operands(),
+                  [&](const Value *operand) { return has_first_value(operand, loop, depth - 1); });
+}
+
+// What the value will be in the loop's first round.
+Value *first_value(Value *value, const Loop &loop, BasicBlock *before) {
+    if (loop.isLoopInvariant(value))
+        return value;
+    if (auto *phi = dyn_cast<PHINode>(value))
+        return phi->getIncomingValueForBlock(before);
+    Instruction *copy = cast<Instruction>(value)->clone();
+    for (Use &operand : copy->operands())
+        operand = first_value(operand, loop, before);
+    return IRBuilder<>(before->getTerminator()).Insert(copy);
+}
+
+// Whether it stays in one object, unlike a walk along a list.
+bool stays_in_object(const Value *address, const Loop &loop) {
+    const Value *base = getUnderlyingObject(address, 0);
+    const auto *phi = dyn_cast<PHINode>(base);
+    return loop.isLoopInvariant(base) ||
+           (phi && all_of(phi->incoming_values(), [&](const Use &source) {
+                return !loop.contains(phi->getIncomingBlock(source)) ||
+                       getUnderlyingObject(source, 0) == phi;
+            }));
+}
+
+// Where a loop frees nothing, checks ahead of it what its first round is sure to access. That makes
+// the checks inside it redundant.
+void hoist(Loop &loop, LoopInfo &loops, DominatorTree &tree, Checks &checks) {
+    BasicBlock *before = loop.getLoopPredecessor();
+    if (!before || !isa<BranchInst>(before->getTerminator()))
+        return;
+    for (BasicBlock *block : loop.blocks())
+        if (any_of(*block, may_free) || !isGuaranteedToTransferExecutionToSuccessor(block))
+            return;
+    SmallVector<BasicBlock *> ends;
+    loop.getExitingBlocks(ends);
+    loop.getLoopLatches(ends);
+
+    SmallVector<Access> sure;
+    for (BasicBlock *block : loop.blocks()) {
+        if (loops.getLoopFor(block) != &loop ||
+            !all_of(ends, [&](BasicBlock *end) { return tree.dominates(block, end); }))
+            continue;
+        for (Instruction &at : *block)
+            for (const Access &access : checks.lookup(&at))
+                if (stays_in_object(access.address, loop) && has_first_value(access.address, loop))
+                    sure.push_back(access);
+    }
+    if (!sure.empty() && !before->getSingleSuccessor())
+        before = SplitEdge(before, loop.getHeader(), &tree, &loops);
+    for (Access &access : sure) {
+        access.address = first_value(access.address, loop, before);
+        checks[before->getTerminator()].push_back(access);
+    }
+}
+
+// Drops each check whose object has been checked on every path to it, since anything could free.
+void drop_redundant(Function &function, Objects &objects, Checks &checks) {
+    ReversePostOrderTraversal<Function *> order(&function);
+    for (BasicBlock *block : order)
+        for (Instruction &at : *block)
+            for (const Access &access : checks.lookup(&at))
+                objects.of(access.address);
+    DenseMap<const BasicBlock *, SmallVector<unsigned>> phis;
+    for (unsigned number = 0; number < objects.count(); number++) {
+        if (const PHINode *phi = objects.phi(number)) {
+            phis[phi->getParent()].push_back(number);
+            for (const Value *source : phi->incoming_values())
+                objects.of(source);
+        }
+    }
+
+    // A block that is not in here yet has everything checked, so that loops keep what they can.
+    DenseMap<const BasicBlock *, BitVector> at_end;
+    auto walk = [&](BasicBlock *block, bool drop) {
+        BitVector checked(objects.count(), !block->isEntryBlock());
+        for (BasicBlock *from : predecessors(block))
+            if (auto known = at_end.find(from); known != at_end.end())
+                checked &= known->second;
+        for (unsigned number : phis.lookup(block)) {
+            const PHINode *phi = objects.phi(number);
+            checked[number] = all_of(phi->incoming_values(), [&](const Use &source) {
+                auto known = at_end.find(phi->getIncomingBlock(source));
+                unsigned object = objects.of(source);
+                return known == at_end.end() || object == Objects::NEVER_FREED ||
+                       known->second[object];
+            });
+        }
+        for (Instruction &at : *block) {
+            if (auto here = checks.find(&at); here != checks.end()) {
+                erase_if(here->second, [&](const Access &access) {
+                    unsigned object = objects.of(access.address);
+                    bool is_redundant = checked[object] || object == Objects::NEVER_FREED;
+                    checked.set(object);
+                    return drop && is_redundant;
+                });
+            }
+            if (may_free(at))
+                checked.reset();
+        }
+        return checked;
+    };
+    for (bool changed = true; changed;) {
+        changed = false;
+        for (BasicBlock *block : order) {
+            BitVector checked = walk(block, false);
+            changed |= checked != at_end[block];
+            at_end[block] = std::move(checked);
+        }
+    }
+    for (BasicBlock *block : order)
+        walk(block, true);
+}
+
+// The inline check looks only at the byte's sign: a partly usable group is a matter of bounds.
+void emit(Instruction *at, const Access &access) {
+    IRBuilder<> builder(at);
+    builder.SetCurrentDebugLocation(access.source);
+    Type *word = builder.getInt64Ty(), *byte = builder.getInt8Ty();
+    Value *address = builder.CreatePtrToInt(access.address, word);
+    const char *name = access.is_write ? "__asan_storeN" : "__asan_loadN";
+    if (CHECK_INLINE_OFFSET) {
+        Value *place = builder.CreateAdd(builder.CreateLShr(address, Log2_32(CHECK_SCALE)),
+                                         builder.getInt64(CHECK_INLINE_OFFSET));
+        // Volatile, since a link-time optimiser believes that free leaves the byte alone.
+        Value *state = builder.CreateLoad(
+            byte, builder.CreateIntToPtr(place, PointerType::getUnqual(byte)), true);
+        MDNode *rarely = MDBuilder(at->getContext()).createBranchWeights(1, 1 << 20);
+        builder.SetInsertPoint(SplitBlockAndInsertIfThen(
+            builder.CreateICmpSLT(state, builder.getInt8(0)), at, true, rarely));
+        builder.SetCurrentDebugLocation(access.source);
+        name = access.is_write ? "__asan_report_store_n" : "__asan_report_load_n";
+    }
+    FunctionCallee callee =
+        at->getModule()->getOrInsertFunction(name, builder.getVoidTy(), word, word);
+    CallInst *call = builder.CreateCall(callee, {address, builder.getInt64(access.size)});
+    call->setDoesNotThrow();
+    call->setCannotMerge(); // a report has to name the right line
+}
+
+void place_checks(Function &function) {
+    Objects objects;
+    Checks checks = find_accesses(function, objects);
+    DominatorTree tree(function);
+    LoopInfo loops(tree);
+    auto outer_first = loops.getLoopsInPreorder();
+    for (Loop *loop : reverse(outer_first))
+        hoist(*loop, loops, tree, checks);
+    drop_redundant(function, objects, checks);
+
+    // In the code's order, so that the output is reproducible.
+    SmallVector<Instruction *> places;
+    for (BasicBlock &block : function)
+        for (Instruction &at : block)
+            if (checks.count(&at))
+                places.push_back(&at);
+    for (Instruction *at : places)
+        for (const Access &access : checks[at])
+            emit(at, access);
+}
+
+// AddressSanitizer's pass knows these lane by lane.
+bool has_masked_access(const BasicBlock &block) {
+    return any_of(block, [](const Instruction &at) {
+        const auto *call = dyn_cast<IntrinsicInst>(&at);
+        return call && call->getCalledFunction()->getName().contains(".masked.");
+    });
+}
+
+struct PlaceChecks : PassInfoMixin<PlaceChecks> {
+    static PreservedAnalyses run(Module &module, ModuleAnalysisManager &) {
+        // The parts of a pool have lifetimes of their own.
+        if (module.getFunction("__asan_poison_memory_region") ||
+            module.getFunction("__asan_unpoison_memory_region"))
+            return PreservedAnalyses::all();
+        for (Function &function : module) {
+            if (function.isDeclaration() || !function.hasFnAttribute(Attribute::SanitizeAddress) ||
+                function.hasFnAttribute(Attribute::DisableSanitizerInstrumentation) ||
+                any_of(function, has_masked_access))
+                continue;
+            place_checks(function);
+            function.removeFnAttr(Attribute::SanitizeAddress);
+        }
+        return PreservedAnalyses::none();
+    }
+
+    static bool isRequired() {
+        return true;
+    }
+};
+
+// After the optimiser, so that checks do not hinder it.
+void add_passes(PassBuilder &builder) {
+    builder.registerOptimizerLastEPCallback(
+        [](ModulePassManager &passes, auto...) { passes.addPass(PlaceChecks()); });
+}
+
+} // namespace
+
+extern "C" __attribute__((visibility("default"))) PassPluginLibraryInfo llvmGetPassPluginInfo() {
+    return {LLVM_PLUGIN_API_VERSION, "minesweeper", LLVM_VERSION_STRING, add_passes};
+}
