@@ -47,7 +47,7 @@ static const char *obstacle_of(const struct member *member) {
     return member->snapshot.text_count ? NULL : inspect_obstacle(path);
 }
 
-#define ROW "%7s  %-10s  %10s  %7s  %6s  %-15s  %s"
+#define ROW "%7s  %-10s  %10s  %7s  %6s  %-17s  %s"
 
 static void begin_text(struct group *group) {
     cli_print(group->out, ROW "\n", "PID", "MODE", "QUARANTINE", "SWEEPS", "ERRORS", "PROGRAM",
