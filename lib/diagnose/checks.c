@@ -2,7 +2,6 @@
 
 #include "check/link.h"
 #include "lib/base/watch.h"
-#include "lib/diagnose/fault.h"
 #include "lib/diagnose/misuse.h"
 #include "lib/heap/object.h"
 #include "lib/heap/readers.h"
@@ -113,5 +112,4 @@ void checks_start(void) {
     watch_add(&watcher);
     watching.plain_free = on_plain_free;
     readers_watch_frees(false);
-    fault_start();
 }

@@ -5,11 +5,9 @@
 #include "lib/base/report.h"
 #include "lib/diagnose/dangling.h"
 #include "lib/diagnose/describe.h"
-#include "lib/diagnose/fault.h"
 #include "lib/diagnose/lines.h"
 #include "lib/diagnose/side_stack.h"
 #include "lib/diagnose/writes.h"
-#include "lib/heap/tags.h"
 
 int __cxa_thread_atexit_impl(void (*function)(void *), void *argument, void *library);
 extern HIDDEN void *__dso_handle;
@@ -18,8 +16,6 @@ extern HIDDEN void *__dso_handle;
 void diagnose_start(void) {
     side_stack_create();
     describe_start();
-    if (tags_are_on() || options.guard)
-        fault_start();
     if (options.check_writes)
         writes_start();
     if (options.backtraces || options.guard)

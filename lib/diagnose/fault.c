@@ -24,15 +24,10 @@ struct fault {
 };
 
 /* The latest faults that went to the program's handlers, by where their contexts lie. Threads may
- * tear an entry, which then does not match its context. An address in the heap is kept inverted,
- * and so pins nothing. */
+ * tear an entry, which then does not match its context. Addresses that may lie in the heap are
+ * kept inverted, and so pin nothing. */
 static struct fault notes[61];
 static atomic_bool has_notes;
-static bool reports_at_once;
-
-void fault_start(void) {
-    reports_at_once = true;
-}
 
 static struct fault fault_from(const siginfo_t *info, void *context) {
     return (struct fault){context, crash_place(context), (uintptr_t)info->si_addr, info->si_signo,
@@ -64,7 +59,8 @@ bool fault_note(const siginfo_t *info, void *context) {
     notes[(uintptr_t)context / KIB % COUNT_OF(notes)] = inverted(fault);
     if (!atomic_load(&has_notes))
         atomic_store(&has_notes, true);
-    return reports_at_once && is_certain(&fault);
+    /* Guards are for finding bugs, also under a test runner that recovers from a fault. */
+    return options.guard && is_certain(&fault);
 }
 
 struct finding {
@@ -175,6 +171,19 @@ static bool is_at(const void *context, struct crash_place place) {
     return found.code == place.code && found.stack == place.stack;
 }
 
+static bool lies_above(const struct fault *fault, uintptr_t stack) {
+    return fault->number && (uintptr_t)fault->context - stack <= HANDLER_DEPTH;
+}
+
+bool fault_may_be_in_handler(void) {
+    for (size_t i = 0; atomic_load(&has_notes) && i < COUNT_OF(notes); i++) {
+        struct fault fault = inverted(notes[i]);
+        if (lies_above(&fault, (uintptr_t)__builtin_frame_address(0)))
+            return true;
+    }
+    return false;
+}
+
 struct occasion {
     const siginfo_t *info;
     void *context;
@@ -183,7 +192,7 @@ struct occasion {
 
 /* The program's handler may have raised a signal that it had blocked, which then arrives at the
  * very place of the fault. Or it is still running, and its context lies above us on the stack. */
-static void report_noted_fault(const struct occasion *occasion) {
+static bool report_noted_fault(const struct occasion *occasion) {
     static ucontext_t copy;
     for (size_t i = 0; atomic_load(&has_notes) && i < COUNT_OF(notes); i++) {
         struct fault fault = inverted(notes[i]);
@@ -191,20 +200,23 @@ static void report_noted_fault(const struct occasion *occasion) {
             continue;
         if (occasion->context && is_at(occasion->context, fault.place))
             fault.context = occasion->context;
-        else if ((uintptr_t)fault.context - occasion->stack > HANDLER_DEPTH ||
+        else if (!lies_above(&fault, occasion->stack) ||
                  !last_words_read(&copy, (uintptr_t)fault.context, sizeof copy) ||
                  !is_at(&copy, fault.place))
             continue;
         if (report_fault(&fault))
-            return;
+            return true;
     }
+    return false;
 }
 
-static bool report_own_fault(const struct occasion *occasion) {
-    if (!occasion->context || occasion->info->si_code <= 0)
-        return false;
-    struct fault fault = fault_from(occasion->info, occasion->context);
-    return report_fault(&fault);
+static bool report_any_fault(const struct occasion *occasion) {
+    if (occasion->context && occasion->info->si_code > 0) {
+        struct fault fault = fault_from(occasion->info, occasion->context);
+        if (report_fault(&fault))
+            return true;
+    }
+    return report_noted_fault(occasion);
 }
 
 static void write_pending(void *unused) {
@@ -221,14 +233,13 @@ static void say_last_words(void *argument) {
     const struct occasion *occasion = argument;
     if (watching.deaths && !last_words_try(write_pending, NULL))
         last_words_try(write_pending, NULL);
-    if (!report_own_fault(occasion))
-        report_noted_fault(occasion);
+    report_any_fault(occasion);
     if (options.stats[0])
         last_words_try(write_statistics, NULL);
 }
 
 static void report_and_go_on(void *occasion) {
-    if (report_own_fault(occasion) && options.stats[0])
+    if (report_any_fault(occasion) && options.stats[0])
         last_words_try(write_statistics, NULL);
 }
 
@@ -236,11 +247,15 @@ bool fault_has_business(void) {
     return watching.deaths || options.stats[0] || atomic_load(&has_notes);
 }
 
+static void run(void (*function)(void *), const siginfo_t *info, void *context) {
+    uintptr_t stack = context ? crash_place(context).stack : (uintptr_t)__builtin_frame_address(0);
+    last_words_run(function, &(struct occasion){info, context, stack});
+}
+
 void fault_report_now(const siginfo_t *info, void *context) {
-    last_words_run(report_and_go_on, &(struct occasion){info, context, 0});
+    run(report_and_go_on, info, context);
 }
 
 void fault_before_death(const siginfo_t *info, void *context) {
-    uintptr_t stack = context ? crash_place(context).stack : (uintptr_t)__builtin_frame_address(0);
-    last_words_run(say_last_words, &(struct occasion){info, context, stack});
+    run(say_last_words, info, context);
 }

@@ -5,10 +5,6 @@
 #include <signal.h>
 #include <stdbool.h>
 
-/* For the start-up of a feature that makes freed memory fault. Such a fault is then reported even
- * if the program's handler recovers from it. */
-void fault_start(void);
-
 /* For a fault that goes on to the program's handler, which may yet end the process. Makes no system
  * call and uses no thread-local data. Returns whether fault_report_now should follow. */
 bool fault_note(const siginfo_t *info, void *context);
@@ -16,6 +12,10 @@ bool fault_note(const siginfo_t *info, void *context);
 /* False if fault_before_death would do nothing, unless it is given a fault. */
 bool fault_has_business(void);
 
-/* These two need what last_words_run does. The second takes NULL outside a handler. */
+/* False if the calling thread is not within the program's handler of a fault. */
+bool fault_may_be_in_handler(void);
+
+/* These two need what last_words_run does. Outside a relay they take NULL, and look for a fault
+ * whose handler is running. The first leaves other findings pending. */
 void fault_report_now(const siginfo_t *info, void *context);
 void fault_before_death(const siginfo_t *info, void *context);

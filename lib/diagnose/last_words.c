@@ -6,6 +6,7 @@
 #include "platform/action.h"
 #include "platform/cpu.h"
 #include "platform/file.h"
+#include "platform/sandbox.h"
 #include "platform/sys.h"
 
 #include <setjmp.h>
@@ -93,14 +94,15 @@ static void delete_timer(void *timer) {
 bool last_words_try(void (*step)(void *), void *argument) {
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGSEGV};
     event._sigev_un._tid = (int)SYS(gettid);
-    const struct itimerspec limit = {.it_value.tv_sec = STEP_SECONDS};
+    const struct itimerspec limit = {{STEP_SECONDS, 0}, {STEP_SECONDS, 0}};
     int timer;
-    bool has_timer = may_fault && SYS(timer_create, CLOCK_MONOTONIC, &event, &timer) == 0;
+    bool has_timer = may_fault && sandbox_permits(SYS_timer_delete, (const long[6]){0}) &&
+                     SYS(timer_create, CLOCK_MONOTONIC, &event, &timer) == 0;
     if (!has_timer || SYS(timer_settime, timer, 0, &limit, NULL) < 0)
         side_stack_is_in_use = true;
     bool finished = last_words_attempt(step, argument);
-    if (has_timer)
-        last_words_attempt(delete_timer, &timer);
+    while (has_timer && !last_words_attempt(delete_timer, &timer))
+        continue;
     side_stack_is_in_use |= !finished;
     return finished;
 }

@@ -202,6 +202,11 @@ void relay_before_abort(void) {
         rewrite(SIGABRT, relay_unveil);
 }
 
+void relay_before_exit(void) {
+    if (fault_may_be_in_handler() && faults_reach_us())
+        fault_report_now(NULL, NULL);
+}
+
 /* An instruction that faulted does so again when the handler returns. Any other signal is sent
  * again, and arrives just then. Either way the kernel sees the program's own registers. */
 static void let_die(int number, siginfo_t *info, ucontext_t *context) {
@@ -220,7 +225,9 @@ static void let_die(int number, siginfo_t *info, ucontext_t *context) {
      * one that sigsuspend has put aside. */
     uint64_t *mask = context ? (uint64_t *)&context->uc_sigmask : &(uint64_t){0};
     *mask = is_default ? *mask & ~ACTION_BIT(number) : *mask | ACTION_BIT(number);
-    if (!repeats && (!info || SYS(rt_tgsigqueueinfo, process, thread, number, info) < 0))
+    /* The emulator would take a fault's code for a fault of its own. */
+    if (!repeats &&
+        (!info || sys_is_emulated() || SYS(rt_tgsigqueueinfo, process, thread, number, info) < 0))
         SYS(tgkill, process, thread, number);
 }
 

@@ -36,3 +36,6 @@ void relay_unveil(struct action *action);
 #define RELAY_SELF LONG_MAX
 void relay_before_signal(long process, int number);
 void relay_before_abort(void);
+
+/* A program's handler may end the process that way too. */
+void relay_before_exit(void);

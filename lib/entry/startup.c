@@ -190,5 +190,6 @@ __attribute__((destructor)) static void on_exit_process(void) {
     cache_flush_count();
     report_pending();
     watch_report();
+    relay_before_exit();
     stats_file_write();
 }

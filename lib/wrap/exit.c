@@ -3,6 +3,7 @@
  */
 #include "lib/base/log.h"
 #include "lib/base/options.h"
+#include "lib/diagnose/relay.h"
 #include "lib/entry/export.h"
 #include "lib/entry/startup.h"
 #include "lib/wrap/next.h"
@@ -11,11 +12,13 @@
 #include <unistd.h>
 
 EXPORT void _exit(int status) {
+    relay_before_exit();
     NEXT(_exit)(log_exit_status(status));
     __builtin_trap();
 }
 
 EXPORT void _Exit(int status) {
+    relay_before_exit();
     NEXT(_exit)(log_exit_status(status));
     __builtin_trap();
 }

@@ -315,6 +315,10 @@ static void on_crash(int number) {
         siglongjmp(safety, 1);
     if (ends_by("abort"))
         abort();
+    if (ends_by("_exit"))
+        _exit(3);
+    if (ends_by("exit"))
+        exit(3);
     if (!ends_by("once"))
         (void)signal(number, SIG_DFL);
     if (ends_by("raise"))

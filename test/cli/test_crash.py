@@ -99,12 +99,14 @@ def test_the_option_turns_it_off(crash, options):
         "kill",
         "abort",
         "abort onstack",
+        "exit",
+        "_exit onstack",
         "once",
         "once raise",
     ],
 )
 def test_a_handler_that_ends_the_process_still_gets_the_report(builds, case, ending):
-    status = ABORTED if "abort" in ending else CRASHED
+    status = ABORTED if "abort" in ending else 3 if "exit" in ending else CRASHED
     result = minesweeper("run", builds["gcc -O2"], case, ending, status=status)
     assert result.stdout == "handled\n"
     assert result.stderr.count("minesweeper: ") == (case not in PLAIN)
