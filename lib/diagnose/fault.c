@@ -63,6 +63,9 @@ bool fault_note(const siginfo_t *info, void *context) {
     return options.guard && is_certain(&fault);
 }
 
+#define HOLDING_WRITTEN                                                                            \
+    "holding a pointer to 0x%zx, in an object that was written to after it was freed"
+
 struct finding {
     const char *kind;
     char message[192];
@@ -97,8 +100,7 @@ static bool explain_likely(const struct fault *fault, const char *access, struct
     else
         text_add(message, "at 0x%zx", (size_t)fault->address);
     text_add(message,
-             suspect.was_written ? " crashed, holding a pointer to 0x%zx, in an object "
-                                   "that was written to after it was freed"
+             suspect.was_written ? " crashed, " HOLDING_WRITTEN
                                  : " crashed, just after a use of freed memory at 0x%zx",
              (size_t)suspect.address);
     return suspect.address;
@@ -258,4 +260,27 @@ void fault_report_now(const siginfo_t *info, void *context) {
 
 void fault_before_death(const siginfo_t *info, void *context) {
     run(say_last_words, info, context);
+}
+
+/* The finding lies on the thread's stack, so the frames to search are just above it. */
+static void explain_assertion(void *argument) {
+    struct finding *finding = argument;
+    finding->address = suspect_written_on_stack((uintptr_t)(finding + 1));
+    if (!finding->address)
+        return;
+    struct text message = text_start(finding->message, sizeof finding->message);
+    text_add(&message, "likely use-after-free: an assertion failed, " HOLDING_WRITTEN,
+             (size_t)finding->address);
+    stats_add(STAT_errors, 1);
+    if (!last_words_try(write_finding, finding))
+        last_words_try(write_finding_briefly, finding);
+}
+
+void fault_explain_assertion(uintptr_t code) {
+    /* Puts the callers' registers on the stack. */
+    __builtin_unwind_init();
+    /* check_writes reports the same object when the abort comes. */
+    if (!options.check_writes)
+        last_words_run(explain_assertion,
+                       &(struct finding){.kind = "likely-use-after-free", .code = code});
 }

@@ -4,6 +4,7 @@
 
 #include <signal.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 /* For a fault that goes on to the program's handler, which may yet end the process. Makes no system
  * call and uses no thread-local data. Returns whether fault_report_now should follow. */
@@ -19,3 +20,6 @@ bool fault_may_be_in_handler(void);
  * whose handler is running. The first leaves other findings pending. */
 void fault_report_now(const siginfo_t *info, void *context);
 void fault_before_death(const siginfo_t *info, void *context);
+
+/* So does this, which is for the thread whose `assert` at `code` has just failed. */
+void fault_explain_assertion(uintptr_t code);

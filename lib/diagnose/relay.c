@@ -202,6 +202,11 @@ void relay_before_abort(void) {
         rewrite(SIGABRT, relay_unveil);
 }
 
+void relay_before_assertion(uintptr_t code) {
+    if (faults_reach_us())
+        fault_explain_assertion(code);
+}
+
 void relay_before_exit(void) {
     if (fault_may_be_in_handler() && faults_reach_us())
         fault_report_now(NULL, NULL);

@@ -37,5 +37,8 @@ void relay_unveil(struct action *action);
 void relay_before_signal(long process, int number);
 void relay_before_abort(void);
 
+/* For an `assert` that has failed, with the return address of its call. */
+void relay_before_assertion(uintptr_t code);
+
 /* A program's handler may end the process that way too. */
 void relay_before_exit(void);

@@ -87,15 +87,19 @@ static bool points_to_written(uintptr_t value) {
     return !is_zero && object_containing(object.start).is_quarantined;
 }
 
-static uintptr_t find_written(const struct registers *registers) {
-    for (size_t i = 0; i < REGISTER_COUNT; i++)
-        if (points_to_written(registers->values[i]))
-            return registers->values[i];
-    uintptr_t word, at = registers->values[register_of_stack] - RED_ZONE;
+uintptr_t suspect_written_on_stack(uintptr_t at) {
+    uintptr_t word;
     for (size_t i = 0; i < FRAME_WORDS; i++, at += sizeof word)
         if (last_words_read(&word, at, sizeof word) && points_to_written(word))
             return word;
     return 0;
+}
+
+static uintptr_t find_written(const struct registers *registers) {
+    for (size_t i = 0; i < REGISTER_COUNT; i++)
+        if (points_to_written(registers->values[i]))
+            return registers->values[i];
+    return suspect_written_on_stack(registers->values[register_of_stack] - RED_ZONE);
 }
 
 struct suspect suspect_find(const void *context, uintptr_t fault_address, bool is_wild_call) {

@@ -12,3 +12,7 @@ struct suspect {
 
 /* `context` is that of the fault, or after a wild call, has been moved to the caller. */
 struct suspect suspect_find(const void *context, uintptr_t fault_address, bool is_wild_call);
+
+/* Returns a word from the few frames above `at` that points to a freed object which is no longer
+ * zero, or 0. */
+uintptr_t suspect_written_on_stack(uintptr_t at);

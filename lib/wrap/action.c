@@ -55,7 +55,7 @@ ALIAS(bsd_signal, signal);
 ALIAS(ssignal, signal);
 ALIAS(__sysv_signal, sysv_signal);
 
-/* These two end in tail calls, so that a core file shows the same stack. The compiler would make
+/* These three end in tail calls, so that a core file shows the same stack. The compiler would make
  * none for a function that it knows not to return. */
 EXPORT int raise(int number) {
     relay_before_signal(RELAY_SELF, number);
@@ -66,4 +66,11 @@ EXPORT void wrap_abort(void) __asm__("abort");
 void wrap_abort(void) {
     relay_before_abort();
     ((void (*)(void))next_function(NEXT_abort))();
+}
+
+typedef void assert_fail(const char *, const char *, unsigned, const char *);
+EXPORT assert_fail wrap_assert_fail __asm__("__assert_fail");
+void wrap_assert_fail(const char *claim, const char *file, unsigned line, const char *function) {
+    relay_before_assertion((uintptr_t)__builtin_return_address(0));
+    ((assert_fail *)next_function(NEXT___assert_fail))(claim, file, line, function);
 }

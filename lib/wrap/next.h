@@ -4,7 +4,7 @@
 /* clang-format off */
 #define EACH_WRAPPED(X)                                                                            \
     X(madvise) X(mmap) X(mprotect) X(mremap) X(munmap) X(pkey_mprotect) X(shmat) X(shmdt)          \
-    X(abort) X(raise) X(sigaction) X(signal) X(sigset) X(sysv_signal)                              \
+    X(__assert_fail) X(abort) X(raise) X(sigaction) X(signal) X(sigset) X(sysv_signal)             \
     X(epoll_ctl) X(kill) X(sigqueue) X(tgkill)                                                     \
     X(_Fork) X(capset) X(clone) X(initgroups) X(prctl) X(setegid) X(seteuid) X(setgid)             \
     X(setgroups) X(setns) X(setregid) X(setresgid) X(setresuid) X(setreuid) X(setuid) X(syscall)   \

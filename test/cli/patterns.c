@@ -139,7 +139,7 @@ NOINLINE static long consume(struct item *item) {
 
 // A loop passes its only reference to a function that takes it over. An assertion fails.
 static long consumed_reference(void) {
-    struct item *key = make(NULL);
+    struct item *volatile key = make(NULL);
     long value = 0;
     for (int i = 0; i < 2; i++) {
         key->references += fixed;
@@ -177,6 +177,14 @@ static long stale_cursor(void) {
     return (fixed ? parent : current)->value;
 }
 
+// No use-after-free, though the frame still points to a freed object.
+static long plain_assertion(void) {
+    struct item *volatile item = make(NULL);
+    discard(item);
+    assert(fixed);
+    return 7;
+}
+
 int main(int argc, char **argv) {
     static const struct pattern patterns[] = {
         {"aliased_argument", aliased_argument},
@@ -189,6 +197,7 @@ int main(int argc, char **argv) {
         {"consumed_reference", consumed_reference},
         {"pruned_node", pruned_node},
         {"stale_cursor", stale_cursor},
+        {"plain_assertion", plain_assertion},
     };
     return run_pattern(patterns, COUNT(patterns), argc, argv);
 }

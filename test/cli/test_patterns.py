@@ -72,8 +72,20 @@ def test_the_preload_explains_a_crash_that_glibc_does_not(plain, name):
     assert run(plain[name], name, status=CRASHED).stderr == ""
 
 
-def test_the_preload_lets_an_assertion_fail(plain):
-    assert "Assertion" in preloaded(plain, "consumed_reference", status=ABORTED).stderr
+def test_the_preload_explains_a_failed_assertion(plain):
+    name = "consumed_reference"
+    first, own = preloaded(plain, name, status=ABORTED).stderr.splitlines(keepends=True)
+    report = json.loads(first)
+    assert report["kind"] == "likely-use-after-free"
+    assert functions(report["stack"])[0] == name
+    assert own == run(plain[name], name, status=ABORTED).stderr
+    assert own == preloaded(plain, name, options="crash_reports=0", status=ABORTED).stderr
+
+
+def test_an_assertion_that_fails_beside_an_untouched_freed_object_gets_no_report(plain):
+    result = minesweeper("run", plain["pooled"], "plain_assertion", status=ABORTED)
+    [line] = result.stderr.splitlines()
+    assert "Assertion" in line
 
 
 @pytest.mark.parametrize("name", FREED)
