@@ -1,11 +1,19 @@
 /* What code compiled with -fsanitize=kernel-address calls. */
 #include "check/check.h"
 
+/* The pass plugin's checks call from any frame, however it is aligned. */
+#ifdef __x86_64__
+#define REALIGNING __attribute__((force_align_arg_pointer))
+#else
+#define REALIGNING
+#endif
+
 /* An inline check calls the first when it has failed; the second is the whole check. gcc uses the
  * plain names, and clang those that promise to return. */
 #define CALLBACKS(name, report_name, parameters, size, is_write)                                   \
-    EXPORT void __asan_report_##report_name parameters {                                           \
+    EXPORT REALIGNING void __asan_report_##report_name parameters {                                \
         check_link.report(NULL, address, size, is_write, (uintptr_t)__builtin_return_address(0));  \
+        __builtin_trap(); /* a tail call would undo the alignment */                               \
     }                                                                                              \
     EXPORT void __asan_##name parameters {                                                         \
         CHECK_ACCESS(NULL, address, size, is_write);                                               \

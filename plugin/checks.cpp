@@ -11,6 +11,7 @@
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
@@ -244,30 +245,53 @@ void drop_redundant(Function &function, Objects &objects, Checks &checks) {
         walk(block, true);
 }
 
-// The inline check looks only at the byte's sign: a partly usable group is a matter of bounds.
-void emit(Instruction *at, const Access &access) {
-    IRBuilder<> builder(at);
-    builder.SetCurrentDebugLocation(access.source);
-    Type *word = builder.getInt64Ty(), *byte = builder.getInt8Ty();
-    Value *address = builder.CreatePtrToInt(access.address, word);
-    const char *name = access.is_write ? "__asan_storeN" : "__asan_loadN";
-    if (CHECK_INLINE_OFFSET) {
-        Value *place = builder.CreateAdd(builder.CreateLShr(address, Log2_32(CHECK_SCALE)),
-                                         builder.getInt64(CHECK_INLINE_OFFSET));
-        // Volatile, since a link-time optimiser believes that free leaves the byte alone.
-        Value *state = builder.CreateLoad(
-            byte, builder.CreateIntToPtr(place, PointerType::getUnqual(byte)), true);
-        MDNode *rarely = MDBuilder(at->getContext()).createBranchWeights(1, 1 << 20);
-        builder.SetInsertPoint(SplitBlockAndInsertIfThen(
-            builder.CreateICmpSLT(state, builder.getInt8(0)), at, true, rarely));
-        builder.SetCurrentDebugLocation(access.source);
-        name = access.is_write ? "__asan_report_store_n" : "__asan_report_load_n";
-    }
-    FunctionCallee callee =
-        at->getModule()->getOrInsertFunction(name, builder.getVoidTy(), word, word);
-    CallInst *call = builder.CreateCall(callee, {address, builder.getInt64(access.size)});
+// Assembly whose last operand is the memory at `address`.
+Value *emit_assembly(IRBuilder<> &builder, Type *result, const Twine &text, const char *operands,
+                     Value *address) {
+    Type *byte = builder.getInt8Ty();
+    address = builder.CreatePointerCast(address, PointerType::getUnqual(byte));
+    FunctionType *type = FunctionType::get(result, {address->getType()}, false);
+    CallInst *call = builder.CreateCall(
+        type, InlineAsm::get(type, text.str(), operands, result->isVoidTy()), address);
+    call->addParamAttr(0, Attribute::get(builder.getContext(), Attribute::ElementType, byte));
     call->setDoesNotThrow();
     call->setCannotMerge(); // a report has to name the right line
+    return call;
+}
+
+// For x86-64. It looks only at the byte's sign: a partly usable group is a matter of bounds. With
+// assembly, the address needs no register of its own, and a leaf function no frame.
+void emit_inline(Instruction *at, const Access &access) {
+    IRBuilder<> builder(at);
+    builder.SetCurrentDebugLocation(access.source);
+    at->getFunction()->addFnAttr("indirect-tls-seg-refs"); // lea would leave out %fs
+    static_assert(CHECK_SCALE == 1 << 3);
+    Value *index = emit_assembly(builder, builder.getInt64Ty(), "leaq $1, $0; shrq $$3, $0",
+                                 "=r,*m,~{flags}", access.address);
+    Type *byte = builder.getInt8Ty();
+    Value *place =
+        builder.CreateIntToPtr(builder.CreateAdd(index, builder.getInt64(CHECK_INLINE_OFFSET)),
+                               PointerType::getUnqual(byte));
+    // Volatile, since a link-time optimiser believes that free leaves the byte alone.
+    Value *is_bad =
+        builder.CreateICmpSLT(builder.CreateLoad(byte, place, true), builder.getInt8(0));
+    MDNode *rarely = MDBuilder(at->getContext()).createBranchWeights(1, 1 << 20);
+    builder.SetInsertPoint(SplitBlockAndInsertIfThen(is_bad, at, true, rarely));
+    builder.SetCurrentDebugLocation(access.source);
+    emit_assembly(builder, builder.getVoidTy(),
+                  "leaq $0, %rdi; movq $$" + Twine(access.size) + ", %rsi; call __asan_report_" +
+                      (access.is_write ? "store" : "load") + "_n@PLT; ud2",
+                  "*m", access.address);
+}
+
+void emit_call(Instruction *at, const Access &access) {
+    IRBuilder<> builder(at);
+    builder.SetCurrentDebugLocation(access.source);
+    Type *word = builder.getInt64Ty();
+    FunctionCallee check = at->getModule()->getOrInsertFunction(
+        access.is_write ? "__asan_storeN" : "__asan_loadN", builder.getVoidTy(), word, word);
+    builder.CreateCall(
+        check, {builder.CreatePtrToInt(access.address, word), builder.getInt64(access.size)});
 }
 
 void place_checks(Function &function) {
@@ -288,7 +312,7 @@ void place_checks(Function &function) {
                 places.push_back(&at);
     for (Instruction *at : places)
         for (const Access &access : checks[at])
-            emit(at, access);
+            (CHECK_INLINE_OFFSET ? emit_inline : emit_call)(at, access);
 }
 
 // AddressSanitizer's pass knows these lane by lane.

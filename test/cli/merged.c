@@ -78,6 +78,12 @@ KEPT long only_if_wanted(const long *values, const char *wanted, long count) {
     return sum;
 }
 
+// The integer hides from the pass that this is a variable.
+KEPT long thread_local_at(size_t offset) {
+    static _Thread_local long numbers[8];
+    return ++*(long *)((size_t)numbers + offset);
+}
+
 static void *free_when_told(void *node) {
     while (step != 1)
         ;
@@ -103,7 +109,8 @@ int main(int argc, char **argv) {
     pthread_t thread;
     if (IS("clean"))
         result = hoisted(values, zero) + only_if_wanted(values, (char *)live, zero + 4) +
-                 one_of_two(live, freed, (int)zero) + after_call(live, (int)zero);
+                 one_of_two(live, freed, (int)zero) + after_call(live, (int)zero) +
+                 thread_local_at(zero);
     if (IS("hoisted"))
         result = hoisted(values, argc);
     if (IS("after_call"))
