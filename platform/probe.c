@@ -14,7 +14,7 @@
 #include <sys/utsname.h>
 #include <sys/wait.h>
 
-enum verdict { UNTRIED, SAFE, DEADLY };
+enum verdict { UNTRIED, WISHED, SAFE, DEADLY };
 static _Atomic enum verdict verdicts[PROBE_COUNT];
 
 struct trial {
@@ -70,11 +70,22 @@ static enum verdict try_in_child(enum probe_call call) {
 }
 
 bool probe_is_known_safe(enum probe_call call) {
-    return !sandbox_inherited() || verdicts[call] == SAFE;
+    if (!sandbox_inherited())
+        return true;
+    enum verdict verdict = verdicts[call];
+    if (verdict == UNTRIED)
+        atomic_compare_exchange_strong(&verdicts[call], &verdict, WISHED);
+    return verdict == SAFE;
 }
 
 bool probe_is_safe(enum probe_call call) {
-    if (sandbox_inherited() && verdicts[call] == UNTRIED && !sys_is_emulated())
+    if (sandbox_inherited() && verdicts[call] < SAFE && !sys_is_emulated())
         verdicts[call] = try_in_child(call);
-    return probe_is_known_safe(call);
+    return !sandbox_inherited() || verdicts[call] == SAFE;
+}
+
+void probe_try_wished(void) {
+    for (enum probe_call call = 0; call < PROBE_COUNT; call++)
+        if (verdicts[call] == WISHED)
+            probe_is_safe(call);
 }

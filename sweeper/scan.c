@@ -25,7 +25,9 @@ static inline bool points_to_wanted(const void *at, size_t heap_size, size_t *of
     uint64_t word;
     memcpy(&word, at, sizeof word);
     *offset = (word & ADDRESS_MASK) - shadow.base;
-    return *offset < heap_size && shadow_wants(shadow.slots, shadow.wanted, *offset / GRANULE) &&
+    return *offset < heap_size &&
+           (shadow_wants(shadow.slots, shadow.wanted, *offset / GRANULE) ||
+            shadow_is_covered(*offset / GRANULE)) &&
            (may_point_deep(word) || !shadow_is_deep(*offset / GRANULE));
 }
 

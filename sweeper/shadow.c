@@ -4,18 +4,22 @@
 
 #include <string.h>
 
-#define BLOCK_PAGES ((size_t)256)
+#define BLOCK_PAGES SHADOW_BLOCK_PAGES
+#define BLOCK_SIZE (BLOCK_PAGES * PAGE)
 #define SLOT_BYTES (WORDS_PER_PAGE * sizeof(uint64_t))
 
 /* A block starts anywhere in its first page, and ends as far into its last. */
 #define SHALLOW_HEAD (64 * KIB + PAGE)
 #define SHALLOW_TAIL (8 * KIB + PAGE)
 
+/* Covers slow the kernels a little, so smaller candidates do without. */
+#define WORTH_COVERING (16 * MIB)
+
 enum block_flag { HAS_SLOTS, HAS_MARKS, BLOCK_FLAGS };
 
 struct shadow shadow;
 
-static struct region slots, wanted, marks, block_flags;
+static struct region slots, wanted, marks, block_flags, covers;
 static atomic_size_t slots_used;
 
 static size_t blocks_in(size_t heap_size) {
@@ -31,6 +35,8 @@ void shadow_create(uintptr_t heap_base, size_t heap_capacity) {
     region_create(&wanted, bits_size(heap_capacity));
     region_create(&marks, bits_size(heap_capacity));
     region_create(&block_flags, blocks_in(heap_capacity) * BLOCK_FLAGS);
+    region_create(&covers, blocks_in(heap_capacity) * sizeof *shadow.covers);
+    shadow.covers = (_Atomic uint32_t *)covers.base;
     shadow.base = heap_base;
     shadow.slots = (_Atomic uint32_t *)slots.base;
     shadow.wanted = (uint64_t *)wanted.base;
@@ -40,6 +46,7 @@ bool shadow_grow(size_t heap_size) {
     return region_grow(&slots, heap_size / PAGE * sizeof *shadow.slots) &&
            region_grow(&wanted, bits_size(heap_size)) &&
            region_grow(&marks, bits_size(heap_size)) &&
+           region_grow(&covers, blocks_in(heap_size) * sizeof *shadow.covers) &&
            region_grow(&block_flags, blocks_in(heap_size) * BLOCK_FLAGS);
 }
 
@@ -74,7 +81,10 @@ void shadow_reset(size_t heap_size) {
         shadow_drain(block, ignore_mark, NULL);
         if (atomic_load(block_flag(block, HAS_SLOTS)))
             clear_slots(block);
+        if (atomic_load_explicit(&shadow.covers[block], memory_order_relaxed))
+            atomic_store_explicit(&shadow.covers[block], SHADOW_NONE, memory_order_relaxed);
     }
+    atomic_store(&shadow.has_covers, false);
     if (heap_size)
         memset(&shadow.wanted[SHADOW_WHOLE * WORDS_PER_PAGE], 0xff, 2 * SLOT_BYTES);
     atomic_store(&slots_used, FIRST_OWN_SLOT);
@@ -89,9 +99,21 @@ void shadow_trim(void) {
 }
 
 void shadow_want_pages(size_t offset, size_t size, bool any_tag) {
-    for (size_t at = 0; at < size; at += PAGE) {
-        bool is_deep = !any_tag && at >= SHALLOW_HEAD && at + SHALLOW_TAIL < size;
-        set_slot((offset + at) / PAGE, is_deep ? SHADOW_DEEP : SHADOW_WHOLE);
+    uint32_t middle = any_tag ? SHADOW_WHOLE : SHADOW_DEEP;
+    if (size >= WORTH_COVERING)
+        atomic_store(&shadow.has_covers, true);
+    for (size_t at = 0, step; at < size; at += step) {
+        bool is_past_head = at >= SHALLOW_HEAD;
+        bool covers_block = size >= WORTH_COVERING && is_past_head &&
+                            (offset + at) % BLOCK_SIZE == 0 &&
+                            at + BLOCK_SIZE + SHALLOW_TAIL < size;
+        if (covers_block)
+            atomic_store_explicit(&shadow.covers[(offset + at) / BLOCK_SIZE], middle,
+                                  memory_order_relaxed);
+        else
+            set_slot((offset + at) / PAGE,
+                     is_past_head && at + SHALLOW_TAIL < size ? middle : SHADOW_WHOLE);
+        step = covers_block ? BLOCK_SIZE : PAGE;
     }
 }
 
@@ -122,9 +144,11 @@ void shadow_want_objects(size_t offset, size_t size, size_t object_size, const u
  * It is set even for a mark that is there already, which a late marker may have left unflagged. */
 void shadow_mark(size_t granule) {
     size_t page = granule / (PAGE / GRANULE);
-    uint32_t slot = atomic_load(&shadow.slots[page]);
+    _Atomic uint32_t *place =
+        shadow_is_covered(granule) ? &shadow.covers[page / BLOCK_PAGES] : &shadow.slots[page];
+    uint32_t slot = atomic_load(place);
     if (slot == SHADOW_WHOLE || slot == SHADOW_DEEP) {
-        atomic_compare_exchange_strong(&shadow.slots[page], &slot, SHADOW_WHOLE_MARKED);
+        atomic_compare_exchange_strong(place, &slot, SHADOW_WHOLE_MARKED);
     } else if (slot >= FIRST_OWN_SLOT) {
         _Atomic uint64_t *word = &marks_of(slot)[granule / 64 % WORDS_PER_PAGE];
         uint64_t bit = (uint64_t)1 << granule % 64;
@@ -164,6 +188,10 @@ void shadow_drain(size_t block, void (*visit)(void *context, size_t offset), voi
     if (!atomic_load(block_flag(block, HAS_MARKS)))
         return;
     atomic_store(block_flag(block, HAS_MARKS), false);
+    if (atomic_load(&shadow.covers[block]) == SHADOW_WHOLE_MARKED) {
+        atomic_store(&shadow.covers[block], SHADOW_NONE);
+        visit(context, block * BLOCK_SIZE);
+    }
     size_t end = min_size((block + 1) * BLOCK_PAGES, atomic_load(&shadow.size) / PAGE);
     for (size_t page = block * BLOCK_PAGES; page < end; page++) {
         uint32_t slot = atomic_load(&shadow.slots[page]);

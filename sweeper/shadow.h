@@ -3,7 +3,8 @@
  *
  * Only pages that hold candidates have bits. Each page has a slot number that selects its bits, and
  * all other pages share slot 0, where nothing is wanted. So testing a pointer takes two loads and
- * no branch, and a scan writes nothing until it meets a dangling pointer. */
+ * no branch, and a scan writes nothing until it meets a dangling pointer. In the middle of a huge
+ * candidate, one slot number covers a whole block of pages instead. */
 #pragma once
 
 #include "platform/range.h"
@@ -16,6 +17,7 @@
 /* The unit of our tables, whatever the system's page size. */
 #define PAGE_SHIFT 12
 #define PAGE ((size_t)1 << PAGE_SHIFT)
+#define SHADOW_BLOCK_PAGES ((size_t)256)
 #define WORDS_PER_PAGE (PAGE / GRANULE / 64)
 
 /* Programs keep tags in a pointer's top 16 bits. */
@@ -30,6 +32,8 @@ struct shadow {
     atomic_size_t size; /* how much of the heap the current sweep covers */
     _Atomic uint32_t *slots;
     uint64_t *wanted;
+    _Atomic uint32_t *covers; /* for each block */
+    atomic_bool has_covers;
 };
 extern HIDDEN struct shadow shadow;
 
@@ -62,7 +66,7 @@ void shadow_leave_to_leader(size_t granule);
 bool shadow_needs_leader(void);
 
 /* Marks are collected by blocks of the heap, which threads may drain at once. Draining calls visit
- * for each mark and clears it; a wholly wanted page is reported once, by its start. */
+ * for each mark and clears it; a wholly wanted page or block is reported once, by its start. */
 size_t shadow_block_count(void);
 bool shadow_has_marks(void);
 void shadow_drain(size_t block, void (*visit)(void *context, size_t offset), void *context);
@@ -74,22 +78,40 @@ static inline bool shadow_wants(const _Atomic uint32_t *slots, const uint64_t *w
     return wanted[slot * WORDS_PER_PAGE + granule / 64 % WORDS_PER_PAGE] >> granule % 64 & 1;
 }
 
+static inline uint32_t shadow_cover(size_t granule) {
+    return atomic_load_explicit(&shadow.covers[granule / (PAGE / GRANULE) / SHADOW_BLOCK_PAGES],
+                                memory_order_relaxed);
+}
+
+static inline bool shadow_has_covers(void) {
+    return atomic_load_explicit(&shadow.has_covers, memory_order_relaxed);
+}
+
+static inline bool shadow_is_covered(size_t granule) {
+    return shadow_has_covers() && shadow_cover(granule) != SHADOW_NONE;
+}
+
 static inline bool shadow_is_deep(size_t granule) {
     return atomic_load_explicit(&shadow.slots[granule / (PAGE / GRANULE)], memory_order_relaxed) ==
-           SHADOW_DEEP;
+               SHADOW_DEEP ||
+           shadow_cover(granule) == SHADOW_DEEP;
+}
+
+static inline size_t shadow_granule_at(const void *granules, size_t width, size_t i) {
+    return width == sizeof(uint32_t) ? ((const uint32_t *)granules)[i]
+                                     : ((const uint64_t *)granules)[i];
 }
 
 /* For vector kernels, which have dropped the top bits: marks those of the granules that are wanted,
- * counting from `first`, a page's. Returns true if it has left out a deep one. Each granule's
- * number has `width` bytes, a constant. */
+ * counting from `first`, a page's. Returns true if it has left out a deep or covered one. Each
+ * granule's number has `width` bytes, a constant. */
 static inline bool shadow_test(size_t first, const void *granules, size_t width, size_t count) {
     const _Atomic uint32_t *slots = shadow.slots + first / (PAGE / GRANULE);
     const uint64_t *wanted = shadow.wanted;
     bool any_deep = false;
 #pragma GCC unroll 4
     for (size_t i = 0; i < count; i++) {
-        size_t granule = width == sizeof(uint32_t) ? ((const uint32_t *)granules)[i]
-                                                   : ((const uint64_t *)granules)[i];
+        size_t granule = shadow_granule_at(granules, width, i);
         if (LIKELY(!shadow_wants(slots, wanted, granule)))
             continue;
         if (shadow_is_deep(first + granule))
@@ -97,5 +119,8 @@ static inline bool shadow_test(size_t first, const void *granules, size_t width,
         else
             shadow_mark(first + granule);
     }
+    if (UNLIKELY(shadow_has_covers()))
+        for (size_t i = 0; i < count; i++)
+            any_deep |= shadow_cover(first + shadow_granule_at(granules, width, i)) != SHADOW_NONE;
     return any_deep;
 }

@@ -1,5 +1,6 @@
 #include "sweeper/sweep.h"
 
+#include "platform/probe.h"
 #include "platform/sys.h"
 #include "sweeper/alias.h"
 #include "sweeper/epoll.h"
@@ -124,6 +125,7 @@ static void describe_heap(const struct sweep_request *request) {
 void sweep_begin(const struct sweep_request *request) {
     current = request;
     scanned = 0;
+    probe_try_wished();
     describe_heap(request);
     plan.when_full = scan_chunks;
     scan_copy(request->extra_roots, request->extra_roots_size, SCAN_FROM_REGISTERS);
@@ -176,6 +178,10 @@ struct pass_result sweep_pass(const struct pass *pass) {
 
 size_t sweep_scanned(void) {
     return scanned;
+}
+
+size_t sweep_mapping_count(void) {
+    return plan.mappings.count;
 }
 
 bool sweep_protect(const struct sweep_request *request, bool (*is_busy)(struct range chunk)) {

@@ -53,6 +53,9 @@ struct pass_result sweep_pass(const struct pass *pass);
 /* The bytes that the sweep's passes have scanned so far. */
 size_t sweep_scanned(void);
 
+/* As of the last listing. */
+size_t sweep_mapping_count(void);
+
 /* As tracking_begin, for all private memory. */
 enum tracking sweep_track(enum tracking wanted);
 

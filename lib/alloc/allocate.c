@@ -5,6 +5,7 @@
 #include "lib/alloc/large.h"
 #include "lib/base/options.h"
 #include "lib/base/watch.h"
+#include "lib/heap/gap.h"
 #include "lib/heap/readers.h"
 #include "lib/heap/tags.h"
 
@@ -18,6 +19,8 @@ static unsigned class_for(size_t size, size_t alignment) {
 
 size_t allocate_round_up(size_t size, size_t alignment) {
     unsigned class_index = class_for(size, alignment);
+    if (class_index && gap_suits(size, alignment))
+        return size;
     return class_index ? slabs.classes[class_index].size - 1U : large_round_up(size, alignment);
 }
 
@@ -27,7 +30,11 @@ static void *take_fresh(size_t size, size_t alignment, bool zero) {
         return large_allocate(size, alignment, zero);
     struct bin *bin = &cache.bins[class_index];
     void *object = bin->free ? cache_take(bin) : cache_refill(class_index);
-    return object && zero ? bulk_set(object, 0, slabs.classes[class_index].size) : object;
+    bool has_gap = object && gap_suits(size, alignment);
+    if (has_gap)
+        gap_open(object);
+    return object && zero ? bulk_set(object, 0, has_gap ? size : slabs.classes[class_index].size)
+                          : object;
 }
 
 static void *take_or_guard(size_t size, size_t alignment, bool zero) {
@@ -68,12 +75,22 @@ void *allocate_object(size_t size, size_t alignment, bool zero, const void *call
     return object;
 }
 
-/* Moving to a smaller place pays only if it frees about half. */
+/* Moving to a smaller place pays only if it frees about half of a short object, and a fifth of a
+ * longer one. From `large` up the old pages would be lost, so only the tail's are. */
+static bool shrink_in_place(void *pointer, size_t usable, size_t size) {
+    if (usable >= options.large && usable >= LARGE_MIN && size >= usable / 2) {
+        large_drop_tail(pointer, size);
+        return true;
+    }
+    return usable - size < usable / (usable < 256 ? 2 : 5) + GRANULE ||
+           allocate_round_up(size, GRANULE) >= usable;
+}
+
 bool allocate_in_place(void *pointer, size_t usable, size_t size, bool zero) {
     if (UNLIKELY(options.guard) && guard_must_move(pointer))
         return false;
     if (size <= usable)
-        return usable - size < usable / 2 + GRANULE;
+        return shrink_in_place(pointer, usable, size);
     return usable >= LARGE_MIN && large_grow_in_place(pointer, size, zero);
 }
 

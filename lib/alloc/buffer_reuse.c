@@ -14,6 +14,8 @@
 static atomic_size_t freed, replaced; /* bytes; the second have not yet been freed again */
 static atomic_size_t warm_up_left = WARM_UP;
 
+static atomic_size_t recent_sizes[8], turn;
+
 static void add_up_to(atomic_size_t *count, size_t amount, size_t limit) {
     atomic_store_explicit(count, min_size(atomic_load(count) + amount, limit),
                           memory_order_relaxed);
@@ -26,6 +28,9 @@ static size_t take_up_to(atomic_size_t *count, size_t amount) {
 }
 
 void buffer_reuse_note_allocated(size_t size) {
+    size_t next = atomic_load(&turn) + 1;
+    atomic_store_explicit(&turn, next, memory_order_relaxed);
+    atomic_store_explicit(&recent_sizes[next % COUNT_OF(recent_sizes)], size, memory_order_relaxed);
     if (size > MAX_BLOCK || !take_up_to(&freed, size))
         return;
     add_up_to(&replaced, size, 2 * MAX_BLOCK);
@@ -37,6 +42,13 @@ bool buffer_reuse_is_expected(size_t size) {
         return false;
     add_up_to(&freed, size, 2 * MAX_BLOCK);
     return take_up_to(&replaced, size) >= size / 2 && atomic_load(&warm_up_left) == 0;
+}
+
+bool buffer_reuse_size_recurs(size_t size) {
+    size_t count = 0;
+    for (size_t i = 0; i < COUNT_OF(recent_sizes); i++)
+        count += atomic_load(&recent_sizes[i]) == size;
+    return count >= 2;
 }
 
 void buffer_reuse_note_sparse(void) {

@@ -3,6 +3,7 @@
 #include "lib/alloc/arena.h"
 #include "lib/heap/ages.h"
 #include "lib/heap/readers.h"
+#include "lib/heap/spares.h"
 #include "lib/heap/tags.h"
 #include "lib/pace/pacer.h"
 #include "lib/sweep/leader.h"
@@ -17,12 +18,6 @@
 
 _Thread_local struct cache cache;
 static pthread_key_t exit_key;
-
-static void give_back(void *slab, size_t group, uint64_t objects) {
-    uint64_t all[SLAB_MAX_GROUPS] = {0};
-    all[group] = objects;
-    jemalloc_layer_release(slab, all);
-}
 
 static size_t bin_content(const struct bin *bin) {
     return cpu_count_bits(bin->free) * bin->size;
@@ -55,8 +50,8 @@ static void empty_bin(size_t class_index) {
     if (!cache.withheld[class_index])
         return;
     page_entry entry = heap_entry(bin->offset / PAGE);
-    give_back((void *)(heap.base + bin->offset - slab_offset(entry, bin->offset)),
-              (size_t)(bin->states - slab_states(entry)) / 64, cache.withheld[class_index]);
+    slab_give_back((void *)(heap.base + bin->offset - slab_offset(entry, bin->offset)),
+                   (size_t)(bin->states - slab_states(entry)) / 64, cache.withheld[class_index]);
     cache.withheld[class_index] = 0;
 }
 
@@ -113,12 +108,16 @@ static bool claim(unsigned class_index) {
     size_t size = slabs.classes[class_index].size;
     unsigned first;
     uint64_t objects;
-    void *slab = jemalloc_layer_claim(size, &first, &objects);
-    if (!slab)
-        return false;
+    void *slab = spares_take_objects(class_index, &first, &objects);
+    if (!slab) {
+        slab = jemalloc_layer_claim(size, &first, &objects);
+        if (!slab)
+            return false;
+        spares_note_claim(class_index, cpu_count_bits(objects));
+    }
     page_entry entry = slab_adopt(slab, class_index);
     if (!entry) {
-        give_back(slab, first / 64, objects);
+        slab_give_back(slab, first / 64, objects);
         return false;
     }
     ages_note_objects(heap_offset(slab) / PAGE, entry, first / 64, objects);

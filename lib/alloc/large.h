@@ -13,5 +13,9 @@ size_t large_round_up(size_t size, size_t alignment);
 /* Refuses a live object that is not a large block. */
 bool large_grow_in_place(void *block, size_t size, bool zero);
 
+/* Gives back the pages of a live block that lie past `size`, if they are many. It keeps the
+ * addresses, to which the program may still have pointers. */
+void large_drop_tail(void *block, size_t size);
+
 /* Puts the block in quarantine. Returns false if another thread has freed it meanwhile. */
 bool large_free(size_t page, page_entry head);

@@ -4,6 +4,7 @@
 #include "lib/alloc/large.h"
 #include "lib/base/watch.h"
 #include "lib/heap/ages.h"
+#include "lib/heap/gap.h"
 #include "lib/heap/readers.h"
 #include "lib/heap/tags.h"
 #include "lib/sweep/leader.h"
@@ -37,6 +38,8 @@ __attribute__((noinline)) static bool zero_pages(void *object, size_t size) {
 }
 
 static inline void zero_and_publish(void *object, size_t size, slot *state) {
+    if (size >= 2 * PAGE)
+        gap_note_filled(object);
     if (size >= PAGE && !zero_pages(object, size))
         return;
     if (size < PAGE && STUDY_ALLOWS(zero))
@@ -60,7 +63,11 @@ static bool free_object(const void *pointer, const struct object *object) {
         return fate != TAGS_STALE;
     if (!object->state)
         return large_free(object_page(object), object->entry);
-    zero_and_publish((void *)object->start, object->size + 1, object->state);
+    size_t size = slab_class(object->entry)->size;
+    if (object->size == size - 1)
+        zero_and_publish((void *)object->start, size, object->state);
+    else if (zero_pages((void *)object->start, object->size)) /* it has a gap */
+        quarantine_publish(object->state, size);
     return true;
 }
 

@@ -2,10 +2,10 @@
 #include "lib/alloc/trim.h"
 #include "lib/entry/export.h"
 #include "lib/entry/serve.h"
+#include "lib/pace/purger.h"
 
 #include <errno.h>
 #include <jemalloc/jemalloc.h>
-#include <jemalloc/jemalloc_layer.h>
 #include <limits.h>
 #include <malloc.h>
 
@@ -32,7 +32,7 @@ static struct mallinfo2 describe_heap(void) {
         return info;
     uint64_t epoch = 1;
     ms_je_mallctl("epoch", NULL, NULL, &epoch, sizeof epoch);
-    info.keepcost = jemalloc_layer_dirty();
+    info.keepcost = purger_free_size();
     info.uordblks = read_size("stats.allocated");
     info.arena = max_size(read_size("stats.active") + info.keepcost, info.uordblks);
     info.fordblks = info.arena - info.uordblks;

@@ -15,6 +15,7 @@
 #include "lib/entry/bypass.h"
 #include "lib/heap/hooks.h"
 #include "lib/heap/readers.h"
+#include "lib/heap/spares.h"
 #include "lib/heap/tags.h"
 #include "lib/pace/pacer.h"
 #include "lib/sweep/leader.h"
@@ -111,6 +112,7 @@ static bool start(void) {
     pacer_create();
     leader_create();
     cache_create();
+    spares_create();
     transitive_start();
     tags_create_table();
     guard_start();

@@ -1,15 +1,19 @@
 /* The format of large blocks, which have whole pages to themselves. A block starts somewhere in its
  * first page and has one page more than its size, so a pointer just past its end is still inside.
  *
- * The page entries of a block:
+ * The page entries of a block, except in the parts of the heap that it covers (see heap_part):
  *   bits 8-19   flags
- *   bits 20-31  first page: where in it the block starts; second page: more flags
+ *   bits 20-31  first page: where in it the block starts; second page: more flags, and how
+ *               many 1024ths of the block are known to have no pages
  *   bits 32-63  first page: the number of pages; others: the distance from the first */
 #pragma once
 
 #include "lib/heap/heap.h"
 
 #define LARGE_MIN (16 * KIB)
+
+#define LARGE_ABSENT_SHIFT 22
+#define LARGE_ABSENT_UNITS ((size_t)1024)
 
 enum large_flag {
     LARGE_HEAD = 1 << 8,
@@ -24,7 +28,8 @@ enum large_flag {
     LARGE_PROTECTED = 1 << 17,
     LARGE_UNMAPPED = 1 << 18,
     LARGE_REPORTED = 1 << 19, /* a write to it has been reported */
-    /* On the second page, whose entry only sweeps change. */
+    /* On the second page, whose entry the owner of the block changes, and then only sweeps. */
+    LARGE_MOVED = 1 << 20,     /* its pages came from standby.h */
     LARGE_LINGERING = 1 << 21, /* a sweep has left it in quarantine */
 };
 
@@ -40,9 +45,25 @@ static inline size_t large_start_in_page(page_entry head) {
     return head >> 20 & (PAGE - 1);
 }
 
-/* The first page of the block that this page belongs to. */
+/* The first page of the block that this page belongs to, given its entry, which is no slab's. If
+ * there is none, this is a page that never has an entry. */
 static inline size_t large_head_page(size_t page, page_entry entry) {
+    if (!entry)
+        return page < heap_size() / PAGE ? heap_part(page / HEAP_PART_PAGES) : 0;
     return entry & LARGE_TAIL ? page - (entry >> 32) : page;
+}
+
+static inline size_t large_absent_size(size_t first_page, page_entry head) {
+    size_t units = heap_entry(first_page + 1) >> LARGE_ABSENT_SHIFT & (LARGE_ABSENT_UNITS - 1);
+    return large_size(head) / LARGE_ABSENT_UNITS * units;
+}
+
+/* The memory that a freed block holds: its pages or, without them, its share of the kernel's tables
+ * and ours. Those of a huge block grow no further. */
+static inline size_t large_weight(size_t first_page, page_entry head) {
+    size_t size = large_size(head), tables = min_size(size, 16 * MIB) / 64;
+    return head & LARGE_DROPPED ? tables
+                                : max_size(size - large_absent_size(first_page, head), tables);
 }
 
 static inline struct range large_pages(size_t first_page, page_entry head) {

@@ -14,7 +14,7 @@
 struct heap heap;
 struct lock heap_lock;
 
-static struct region page_map, altered_pages, block_epochs, part_epochs;
+static struct region page_map, altered_pages, block_epochs, part_epochs, parts;
 static int extra_protection;
 
 /* The mapped parts of the heap, as offsets, in order. There is one unless another mapping was in
@@ -41,6 +41,8 @@ void heap_create(int protection) {
     heap.pages = (const _Atomic page_entry *)page_map.base;
     region_create(&block_epochs, HEAP_CAPACITY / PAGE * sizeof(atomic_uint));
     region_create(&part_epochs, HEAP_CAPACITY / PAGE / HEAP_PART_PAGES * sizeof(atomic_uint));
+    region_create(&parts, HEAP_CAPACITY / PAGE / HEAP_PART_PAGES * sizeof(atomic_uint));
+    heap.parts = (const atomic_uint *)parts.base;
     heap.block_epochs = (atomic_uint *)block_epochs.base;
     heap.part_epochs = (atomic_uint *)part_epochs.base;
     shadow_create(heap.base, HEAP_CAPACITY);
@@ -53,12 +55,12 @@ static bool protect_fresh(struct range pages) {
 static bool grow_tables(size_t size) {
     if (size <= heap_size())
         return true;
+    size_t part_count = align_up(size / PAGE, HEAP_PART_PAGES) / HEAP_PART_PAGES;
     if (!region_grow(&page_map, size / PAGE * sizeof(page_entry)) ||
         !region_grow(&altered_pages, size / PAGE) ||
         !region_grow(&block_epochs, size / PAGE * sizeof(atomic_uint)) ||
-        !region_grow(&part_epochs, align_up(size / PAGE, HEAP_PART_PAGES) / HEAP_PART_PAGES *
-                                       sizeof(atomic_uint)) ||
-        !shadow_grow(size))
+        !region_grow(&part_epochs, part_count * sizeof(atomic_uint)) ||
+        !region_grow(&parts, part_count * sizeof(atomic_uint)) || !shadow_grow(size))
         return false;
     atomic_store_explicit(&heap.size, size, memory_order_release);
     return true;
@@ -182,6 +184,20 @@ bool heap_replace(struct range range) {
         return false;
     heap_zero_edges(range);
     return true;
+}
+
+long heap_move(struct range from, uintptr_t to) {
+    size_t size = range_size(from);
+    return SYS(mremap, from.start, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, to);
+}
+
+bool heap_refill(struct range range) {
+    if (sys_map(range) < 0)
+        return false;
+    if (protect_fresh(range))
+        return true;
+    sys_unmap(range);
+    return false;
 }
 
 bool heap_is_zero(struct range range) {

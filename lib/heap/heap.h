@@ -21,6 +21,7 @@ struct heap {
     /* For ages.h: the epoch in which each large block was allocated, by its first page, and the
      * last in which anything was in each part of the heap. */
     atomic_uint *block_epochs, *part_epochs;
+    const atomic_uint *parts; /* see heap_part */
 };
 extern HIDDEN struct heap heap;
 
@@ -44,6 +45,13 @@ size_t heap_list_segments(struct range segments[HEAP_MAX_SEGMENTS]);
  * second maps fresh ones. */
 bool heap_purge(struct range range);
 bool heap_replace(struct range range);
+
+/* Moves the pages of one range to another of the same size, and leaves the first unmapped. They
+ * then form a mapping of their own. If that gives -errno, the second may be unmapped instead. */
+long heap_move(struct range from, uintptr_t to);
+
+/* Maps pages again that were unmapped and not forgotten, unless another mapping has come there. */
+bool heap_refill(struct range range);
 
 /* Zeroes the parts of the range that do not fill one of the system's pages. */
 void heap_zero_edges(struct range range);
@@ -78,6 +86,13 @@ static inline page_entry heap_entry(size_t page) {
 /* The entry for any address at all. */
 static inline page_entry heap_entry_at(size_t offset) {
     return LIKELY(offset < heap_size()) ? heap_entry(offset / PAGE) : 0;
+}
+
+/* A part of the heap that lies wholly inside a large block has no entries, so that a huge block
+ * costs little. The answer is then that block's first page, which is neither of these. */
+enum { PART_EMPTY, PART_MAY_HAVE_ENTRIES };
+static inline size_t heap_part(size_t part) {
+    return atomic_load_explicit(&heap.parts[part], memory_order_acquire);
 }
 
 static inline size_t heap_offset(const void *pointer) {

@@ -3,6 +3,7 @@
 #include "lib/heap/heap.h"
 #include "lib/heap/slab.h"
 #include "lib/heap/slab_sizes.h"
+#include "lib/heap/touched.h"
 #include "platform/region.h"
 #include "platform/sys.h"
 
@@ -37,7 +38,7 @@ static bool purge(void *start, size_t size) {
 }
 
 static void zero(void *start, size_t size) {
-    heap_zero(range_of(start, size));
+    touched_zero_again(range_of(start, size));
 }
 
 static void lock(void *word) {
@@ -81,4 +82,12 @@ bool hooks_start_jemalloc(void) {
     region_create(&metadata, 128 * GIB);
     jemalloc_layer_attach(&layer);
     return ms_je_nallocx(1, 0) != 0;
+}
+
+int hooks_own_arena(atomic_int *flags) {
+    unsigned arena;
+    size_t size = sizeof arena;
+    if (!atomic_load(flags) && ms_je_mallctl("arenas.create", &arena, &size, NULL, 0) == 0)
+        atomic_store(flags, MALLOCX_ARENA(arena));
+    return atomic_load(flags);
 }

@@ -8,7 +8,7 @@ static struct object small_object(page_entry entry, size_t offset) {
     slot *state = &slab_states(entry)[index];
     unsigned value = atomic_load(state);
     return (struct object){.start = heap.base + offset - in_slab + index * size,
-                           .size = size - 1,
+                           .size = size - (value == SLOT_GAPPED ? PAGE : 1),
                            .state = state,
                            .entry = entry,
                            .is_live = value & SLOT_LIVE,
@@ -21,7 +21,7 @@ struct object object_containing(uintptr_t address) {
     if (is_slab(entry))
         return small_object(entry, offset);
     size_t page = large_head_page(offset / PAGE, entry);
-    page_entry head = entry ? heap_entry(page) : 0;
+    page_entry head = heap_entry_at(page * PAGE);
     if (is_slab(head) || !(head & LARGE_HEAD))
         return (struct object){0};
     return (struct object){.start = heap.base + page * PAGE + large_start_in_page(head),

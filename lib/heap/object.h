@@ -22,6 +22,7 @@ static inline size_t object_page(const struct object *object) {
 
 /* All the memory that belongs to it. */
 static inline struct range object_extent(const struct object *object) {
-    return object->state ? (struct range){object->start, object->start + object->size + 1}
-                         : heap_pages(object_page(object), large_page_count(object->entry));
+    return object->state
+               ? (struct range){object->start, object->start + slab_class(object->entry)->size}
+               : heap_pages(object_page(object), large_page_count(object->entry));
 }

@@ -2,7 +2,7 @@
 
 #include "lib/base/watch.h"
 #include "lib/heap/tags.h"
-#include "platform/probe.h"
+#include "lib/heap/touched.h"
 #include "platform/sys.h"
 
 /* How much of a freed block is scanned where the kernel will not say which pages are in use. */
@@ -51,36 +51,26 @@ void readers_watch_frees(bool on) {
     __atomic_store_n(&heap.inline_free_limit, on ? 0 : usual, __ATOMIC_SEQ_CST);
 }
 
-/* Reading the untouched pages of a large block would fault each of them in. */
-static void mark_used_pages(const char *block, size_t size) {
-    size_t page = sys_page_size();
-    const char *start = block - (uintptr_t)block % page, *end = block + size;
-    unsigned char resident[256] = {0};
-    for (const char *at = start; at < end; at += sizeof resident * page) {
-        size_t count = min_size(align_up((size_t)(end - at), page) / page, sizeof resident);
-        bool is_known = probe_is_known_safe(PROBE_MINCORE) && !sys_is_emulated() &&
-                        SYS(mincore, at, count * page, resident) == 0;
-        if (!is_known && (size_t)(at - start) >= BLIND_LIMIT)
-            return;
-        for (size_t first = 0, next; first < count; first = next + 1) {
-            for (next = first; next < count && (!is_known || (resident[next] & 1));)
-                next++;
-            const char *from = first == 0 && at < block ? block : at + first * page;
-            scan_memory(from,
-                        excess(min_size((size_t)(at + next * page), (size_t)end), (size_t)from));
-        }
-    }
+static void mark_run(void *object, struct range run, enum presence presence) {
+    const struct range *whole = object;
+    uintptr_t start = max_size(run.start, whole->start), end = min_size(run.end, whole->end);
+    if (presence != PAGES_ABSENT)
+        scan_memory((const void *)start,
+                    min_size(end - start, presence == PAGES_UNKNOWN ? BLIND_LIMIT : SIZE_MAX));
 }
 
 /* The fence puts the marks before the zeroing, as in readers_mark_moved. */
 void readers_mark_freed(const void *object, size_t size) {
     uintptr_t start = cpu_untag((uintptr_t)object);
-    if (heap_any_altered((struct range){start, start + size}))
+    struct range whole = {start, start + size};
+    if (heap_any_altered(whole))
         return;
-    if (size < 256 * KIB || tags_are_on())
+    size_t page = sys_page_size();
+    if (size < 64 * KIB || tags_are_on())
         scan_object(object, size);
     else
-        mark_used_pages(object, size);
+        touched_each((struct range){align_down(start, page), align_up(whole.end, page)}, mark_run,
+                     &whole);
     atomic_thread_fence(memory_order_release);
 }
 

@@ -2,6 +2,7 @@
 
 #include "lib/base/stats.h"
 #include "lib/heap/readers.h"
+#include "lib/heap/standby.h"
 #include "lib/heap/state.h"
 #include "platform/limits.h"
 #include "platform/sys.h"
@@ -22,38 +23,47 @@ bool seal_is_running_short(void) {
     return atomic_load(&splitting_seals) >= seal_limit() / 2;
 }
 
-/* Locked pages cannot be purged. A fresh mapping drops the lock too, as glibc's free would. */
+/* Locked pages cannot be purged. A fresh mapping drops the lock, as glibc's free would, but under
+ * mlockall it has pages again. */
 static page_entry drop(struct range pages) {
-    if (heap_purge(pages) || heap_replace(pages))
+    if (heap_purge(pages))
         return LARGE_DROPPED;
-    heap_zero(pages);
+    if (!heap_replace(pages))
+        heap_zero(pages);
     return 0;
 }
 
-static page_entry seal_by_splitting(struct range pages, bool unmap, bool keep) {
+static bool has_moved(size_t page) {
+    return heap_entry(page + 1) & LARGE_MOVED;
+}
+
+static page_entry seal_by_splitting(size_t page, page_entry head, enum seal_plan plan, bool unmap) {
+    const page_entry unmapped = LARGE_DROPPED | LARGE_SEALED | LARGE_UNMAPPED;
+    struct range pages = large_pages(page, head);
     bool allowed = atomic_fetch_add(&splitting_seals, 1) < seal_limit();
-    if (allowed && unmap && sys_unmap(pages) == 0) {
+    if (allowed && plan == SEAL_MOVE && !unmap && standby_offer(page, head))
+        return unmapped;
+    if (allowed && (unmap || has_moved(page)) && sys_unmap(pages) == 0) {
         stats_add(STAT_bytes_purged, range_size(pages));
-        return LARGE_DROPPED | LARGE_SEALED | LARGE_UNMAPPED;
+        return unmapped;
     }
-    keep = keep && heap_zero(pages) >= range_size(pages) / 8;
-    page_entry flags = keep ? 0 : drop(pages);
+    page_entry flags = plan == SEAL_DROP ? drop(pages) : 0;
     if (allowed && sys_protect(sys_whole_pages(pages), PROT_NONE) == 0)
         return flags | LARGE_SEALED | LARGE_PROTECTED;
     atomic_fetch_sub(&splitting_seals, 1);
     return flags;
 }
 
-page_entry seal_block(size_t page, page_entry head, bool keep) {
+page_entry seal_block(size_t page, page_entry head, enum seal_plan plan) {
     struct range pages = large_pages(page, head);
     state_begin_seal_block(page);
     if (!readers_wait(pages, READER_PATIENCE))
         return drop(pages);
     /* Under a limit, the program needs the address space back even while the block is pinned. */
     bool unmap = limits_count_address_space() && heap_can_unmap();
-    if (unmap || keep || range_size(pages) > GUARD_LIMIT ||
+    if (unmap || plan != SEAL_DROP || has_moved(page) || range_size(pages) > GUARD_LIMIT ||
         sys_advise(sys_whole_pages(pages), MADV_GUARD_INSTALL) < 0)
-        return seal_by_splitting(pages, unmap, keep);
+        return seal_by_splitting(page, head, plan, unmap);
     heap_zero_edges(pages);
     stats_add(STAT_bytes_purged, range_size(pages));
     return LARGE_DROPPED | LARGE_SEALED | LARGE_GUARDED;
@@ -70,7 +80,10 @@ bool seal_lift(size_t page, page_entry head, jemalloc_layer_pages_t *state) {
     /* A block that was open to dangling pointers may have been written to. */
     *state = jemalloc_layer_resident;
     if (head & LARGE_UNMAPPED)
-        *state = jemalloc_layer_unmapped;
+        *state = !limits_count_address_space() && heap_refill(pages) ? jemalloc_layer_purged
+                                                                     : jemalloc_layer_unmapped;
+    else if (has_moved(page) && heap_replace(pages))
+        *state = jemalloc_layer_purged;
     else if ((head & LARGE_DROPPED) && ((head & LARGE_SEALED) || heap_purge(pages)))
         *state = jemalloc_layer_purged;
     else if ((head & LARGE_PINNED) && !(head & LARGE_SEALED))

@@ -6,9 +6,14 @@
 
 #include <jemalloc/jemalloc_layer.h>
 
-/* For the thread that frees the block. With `keep`, the pages are zeroed and stay, unless hardly
- * any was in use. Returns the flags that say how far this succeeded. */
-page_entry seal_block(size_t page, page_entry head, bool keep);
+enum seal_plan {
+    SEAL_DROP,
+    SEAL_KEEP, /* the pages have been zeroed, and are likely to be needed again */
+    SEAL_MOVE, /* the same, and by a block of this size; see standby.h */
+};
+
+/* For the thread that frees the block. Returns the flags that say how far this succeeded. */
+page_entry seal_block(size_t page, page_entry head, enum seal_plan plan);
 
 /* For workers. Returns false if the pages are still inaccessible, and otherwise says what jemalloc
  * is to believe of them. */

@@ -64,6 +64,8 @@ static page_entry enter_slab(size_t page, unsigned class_index) {
     page_entry entry = (page_entry)record << 32 | class_index;
     pool->first_free = slab_header(entry)->next_free;
     *slab_header(entry) = (struct slab_header){0};
+    page_map_open(page);
+    page_map_open(page + class->pages - 1);
     /* The first page comes last: it is the one that other threads ask about. */
     for (size_t i = class->pages; i-- > 0;)
         page_map_set(page + i, entry | i * PAGE);
@@ -81,6 +83,12 @@ page_entry slab_adopt(void *start, unsigned class_index) {
         entry = enter_slab(page, class_index);
     lock_release(&pools[class_index].lock);
     return entry;
+}
+
+void slab_give_back(void *slab, size_t group, uint64_t objects) {
+    uint64_t all[SLAB_MAX_GROUPS] = {0};
+    all[group] = objects;
+    jemalloc_layer_release(slab, all);
 }
 
 void slab_forget(void *start) {

@@ -26,6 +26,7 @@ enum slot_state {
     SLOT_FREE = 0, /* jemalloc or a thread's cache has it */
     SLOT_LIVE = 1 << LIVE_BIT,
     SLOT_WATCHED = SLOT_LIVE | 2, /* see watch.h */
+    SLOT_GAPPED = SLOT_LIVE | 8,  /* see gap.h */
     SLOT_QUARANTINED = 1 << QUARANTINED_BIT,
     SLOT_PINNED = SLOT_QUARANTINED | 1 << PINNED_BIT, /* a sweep has seen a pointer to it */
     SLOT_REPORTED = SLOT_PINNED | 4,                  /* and a write to it has been reported */
@@ -52,9 +53,10 @@ struct slab_header {
         uint32_t next_free; /* while the record is unused */
         atomic_uint epoch;  /* see ages.h */
     };
+    _Atomic uint8_t gaps; /* a bit for each object, for gap.h */
     /* Only sweeps use these. */
-    uint16_t given_back;          /* how many objects were in quarantine when it last lost pages */
     _Atomic uint8_t pins_are_new; /* for how many more sweeps its latest pin counts as brief */
+    uint16_t given_back;          /* how many objects were in quarantine when it last lost pages */
 };
 
 /* For start-up, once jemalloc runs. */
@@ -63,6 +65,9 @@ void slab_create_classes(bool use_fast_path);
 /* Returns the entry of the slab at `start`, after making its record if need be; 0 if there is no
  * memory for that. The caller holds one of the slab's objects. */
 page_entry slab_adopt(void *start, unsigned class_index);
+
+/* Hands these free objects of one group to jemalloc. */
+void slab_give_back(void *slab, size_t group, uint64_t objects);
 
 /* jemalloc's hook. */
 void slab_forget(void *start);

@@ -23,6 +23,10 @@ void state_watch(const void *object) {
         set_state(state, SLOT_WATCHED);
 }
 
+void state_note_gap(slot *state) {
+    set_state(state, SLOT_GAPPED);
+}
+
 void state_set_candidates(page_entry entry, size_t group, uint64_t objects) {
     atomic_store_explicit(candidates_of(entry, group), objects, memory_order_relaxed);
 }
@@ -56,12 +60,36 @@ void state_release(page_entry entry, size_t group, uint64_t objects) {
         set_state(&states[__builtin_ctzll(objects)], SLOT_FREE);
 }
 
-/* The first page comes last, so that no one sees a block that is only partly entered. */
+static size_t end_of_part(size_t page) {
+    return align_up(page + 1, HEAP_PART_PAGES);
+}
+
+/* The first page comes last, so that no one sees a block that is only partly entered. The second
+ * always has an entry. */
 void state_hand_out_block(size_t offset, size_t pages_entered, size_t size) {
-    size_t page = offset / PAGE, count = size / PAGE + 1;
-    for (size_t i = pages_entered; i < count; i++)
-        page_map_set(page + i, (page_entry)i << 32 | LARGE_TAIL);
-    page_map_set(page, (page_entry)count << 32 | offset % PAGE << 20 | LARGE_HEAD);
+    size_t first = offset / PAGE, count = size / PAGE + 1;
+    page_map_open(first);
+    for (size_t page = first + pages_entered, end; page < first + count; page = end) {
+        end = min_size(end_of_part(page), first + count);
+        if (end - page == HEAP_PART_PAGES && page > first + 1) {
+            page_map_set_part(page / HEAP_PART_PAGES, first);
+            continue;
+        }
+        page_map_open(page);
+        for (; page < end; page++)
+            page_map_set(page, (page_entry)(page - first) << 32 | LARGE_TAIL);
+    }
+    page_map_set(first, (page_entry)count << 32 | offset % PAGE << 20 | LARGE_HEAD);
+}
+
+void state_note_block_moved(size_t page) {
+    change_flags(page + 1, 0, LARGE_MOVED);
+}
+
+void state_note_block_absent(size_t page, size_t size) {
+    const page_entry all = LARGE_ABSENT_UNITS - 1;
+    size_t units = min_size(size * LARGE_ABSENT_UNITS / large_size(heap_entry(page)), all);
+    change_flags(page + 1, all << LARGE_ABSENT_SHIFT, units << LARGE_ABSENT_SHIFT);
 }
 
 bool state_begin_free_block(size_t page, page_entry head) {
@@ -106,9 +134,16 @@ void state_note_block_dropped(size_t page) {
     change_flags(page, 0, LARGE_DROPPED);
 }
 
-void state_release_block(size_t page) {
-    for (size_t i = 0, count = large_page_count(heap_entry(page)); i < count; i++)
-        page_map_set(page + i, 0);
+void state_release_block(size_t first) {
+    size_t last = first + large_page_count(heap_entry(first));
+    for (size_t page = first, end; page < last; page = end) {
+        end = min_size(end_of_part(page), last);
+        if (heap_part(page / HEAP_PART_PAGES) == first)
+            page_map_set_part(page / HEAP_PART_PAGES, PART_EMPTY);
+        else
+            for (; page < end; page++)
+                page_map_set(page, 0);
+    }
 }
 
 void state_enter_pool(const struct object *object) {

@@ -25,6 +25,9 @@ static inline void state_quarantine(slot *state) {
 /* Makes the fast path of free refuse this live object. Does nothing for a large block. */
 void state_watch(const void *object);
 
+/* The same, for an object whose last page is only there to be pointed to; see gap.h. */
+void state_note_gap(slot *state);
+
 /* Small objects, for workers. `objects` has a bit for each of a group's 64. */
 
 /* Makes exactly these the group's candidates. They are in quarantine. */
@@ -42,6 +45,10 @@ void state_release(page_entry entry, size_t group, uint64_t objects);
 
 /* Enters a new block, with `pages_entered` 1, or the new pages of one that has grown. */
 void state_hand_out_block(size_t offset, size_t pages_entered, size_t size);
+
+/* For the thread that has a live block or is freeing it; see block.h. */
+void state_note_block_moved(size_t page);
+void state_note_block_absent(size_t page, size_t size);
 
 /* Returns false if another thread has freed the block meanwhile. */
 bool state_begin_free_block(size_t page, page_entry head);
@@ -63,7 +70,7 @@ void state_undo_pin_block(size_t page, page_entry head);
 /* Returns whether an earlier sweep has left the block in quarantine too. */
 bool state_note_block_lingers(size_t page);
 void state_note_block_dropped(size_t page);
-void state_release_block(size_t page);
+void state_release_block(size_t first);
 
 /* Objects of either size. */
 

@@ -1,8 +1,7 @@
 /* Keeps count of what young sweeps leave in quarantine, without looking at old objects. For the
  * leader.
  *
- * It counts by weight: an object's size, or for a block that has given back its pages, that size
- * over DROPPED_DISCOUNT. */
+ * It counts by weight: a small object's size, or a block's large_weight. */
 #pragma once
 
 #include "platform/range.h"

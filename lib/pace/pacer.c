@@ -1,6 +1,8 @@
 #include "lib/pace/pacer.h"
 
 #include "lib/base/stats.h"
+#include "lib/heap/spares.h"
+#include "lib/heap/standby.h"
 #include "platform/limits.h"
 #include "platform/sys.h"
 
@@ -84,7 +86,9 @@ size_t pacer_unswept(void) {
 /* Reuse counts as growth too, which errs on the side of sweeping. */
 bool pacer_count_growth(size_t size) {
     return atomic_fetch_add(&growth, size) + size > atomic_load(&pacer_headroom) / 2 &&
-           pacer_unswept() + atomic_load(&kept.sweeping) + jemalloc_layer_dirty() >= MIN_RECLAIM;
+           pacer_unswept() + atomic_load(&kept.sweeping) + jemalloc_layer_dirty() + spares_size() +
+                   standby_size() >=
+               MIN_RECLAIM;
 }
 
 size_t pacer_begin_sweep(void) {
@@ -98,7 +102,7 @@ size_t pacer_begin_sweep(void) {
     input.freed = atomic_exchange(&kept.unswept, 0);
     atomic_store(&kept.sweeping, input.freed);
     atomic_store(&dropped.sweeping, atomic_exchange(&dropped.unswept, 0));
-    return input.freed + atomic_load(&dropped.sweeping) / DROPPED_DISCOUNT;
+    return input.freed;
 }
 
 static void update_headroom(uint64_t now) {

@@ -17,7 +17,7 @@ enum pressure {
 /* For start-up. */
 void pacer_create(void);
 
-/* `kept` bytes still have their pages; `dropped` ones do not. */
+/* `kept` is the weight of what was freed, and `dropped` the rest of its size; see ledger.h. */
 void pacer_count_freed(size_t kept, size_t dropped);
 
 /* Makes a sweep due after at most this many more calls. */

@@ -1,5 +1,7 @@
 #include "lib/pace/purger.h"
 
+#include "lib/heap/spares.h"
+#include "lib/heap/standby.h"
 #include "lib/pace/pacer.h"
 #include "lib/pace/triggers.h"
 #include "platform/sys.h"
@@ -20,6 +22,7 @@
 static struct {
     uint64_t start;
     size_t first, fewest; /* free bytes */
+    size_t spares;
     unsigned sweeps;
 } window;
 
@@ -30,6 +33,8 @@ static void purge(size_t bytes, size_t shortest) {
 }
 
 void purger_purge_all(void) {
+    spares_flush();
+    standby_retire(true);
     purge(SIZE_MAX, 0);
 }
 
@@ -41,6 +46,9 @@ void purger_review(bool in_sweep) {
     if (now && window.sweeps < WINDOW_SWEEPS && now - window.start < pacer_purge_window())
         return;
 
+    standby_retire(false);
+    if (!window.sweeps && spares_size() > window.spares - window.spares / 8)
+        spares_flush();
     /* Cycles vary; and between sweeps, the program may go on taking pages as it has done. */
     size_t reserve = window.sweeps ? pacer_trigger() / 4 : 2 * excess(window.first, free_bytes);
     size_t amount = triggers_purge_amount(window.fewest, reserve), goal = free_bytes - amount;
@@ -51,10 +59,15 @@ void purger_review(bool in_sweep) {
 
     window.start = now;
     window.first = jemalloc_layer_dirty();
+    window.spares = spares_size();
     window.fewest = SIZE_MAX;
     window.sweeps = 0;
 }
 
+size_t purger_free_size(void) {
+    return jemalloc_layer_dirty() + spares_size() + standby_size();
+}
+
 uint64_t purger_patience(void) {
-    return jemalloc_layer_dirty() > MUCH ? pacer_purge_window() : FOREVER;
+    return purger_free_size() > MUCH ? pacer_purge_window() : FOREVER;
 }

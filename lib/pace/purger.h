@@ -11,3 +11,6 @@ void purger_review(bool in_sweep);
 uint64_t purger_patience(void);
 
 void purger_purge_all(void);
+
+/* Any thread: the bytes that purger_purge_all would give back. */
+size_t purger_free_size(void);

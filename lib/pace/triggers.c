@@ -21,7 +21,8 @@
 #define NOT_OWNED_TIME_PER_MULTIPLE 0.02
 #define SLOWEST_READING 2
 
-#define MIN_DROPPED_TRIGGER (64 * MIB)
+/* Each sweep spends a little on every MiB of addresses, and a core dump may hold them all. */
+#define MIN_DROPPED_TRIGGER (8 * GIB)
 #define MIN_TRIGGER_NEAR_LIMIT (256 * KIB)
 
 /* The balance lies at a square root. One step of Newton's method for each sweep gets there without
@@ -92,8 +93,7 @@ struct triggers triggers_next(const struct options *settings, const struct trigg
     /* Up to twice the trigger is in quarantine, and as much again can lie in free pages. */
     trigger = min_size(trigger, max_size(input->headroom / 4, MIN_TRIGGER_NEAR_LIMIT));
 
-    size_t dropped = max_size(DROPPED_DISCOUNT * base,
-                              min_size(64 * settings->min_quarantine, MIN_DROPPED_TRIGGER));
+    size_t dropped = max_size(MIN_DROPPED_TRIGGER, 4 * input->footprint);
     return (struct triggers){trigger, max_size(dropped, input->held / 4)};
 }
 

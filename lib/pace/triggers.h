@@ -4,10 +4,6 @@
 
 #include "lib/base/options.h"
 
-/* Blocks without pages cost only page tables and entries in ours, about 0.5% of their size. This
- * many of their bytes count as one. */
-#define DROPPED_DISCOUNT 16
-
 /* Of a sweep's time only marking counts, since recycling costs the same at any pace. */
 struct trigger_input {
     size_t footprint;   /* bytes that a whole sweep reads and that the process owns */
@@ -23,8 +19,8 @@ struct trigger_input {
 };
 
 struct triggers {
-    size_t trigger;         /* freed bytes that keep their pages */
-    size_t dropped_trigger; /* freed bytes whose pages were given back */
+    size_t trigger;         /* freed bytes, by weight; see ledger.h */
+    size_t dropped_trigger; /* freed bytes beyond that, which take only addresses */
 };
 
 /* The threshold in bytes, for a sweep that reads this many. */

@@ -51,9 +51,12 @@ static size_t lock_in_block(size_t page, page_entry head) {
     if (is_freed)
         state_set_candidate_block(page, is_candidate);
     current.marking->enter_block(page, head, is_candidate);
-    if (is_candidate && (head & LARGE_DROPPED))
-        atomic_fetch_add(&weightless, large_size(head) - candidates_weight(head));
-    return is_candidate ? candidates_weight(head) : 0;
+    if (!is_candidate)
+        return 0;
+    size_t weight = large_weight(page, head);
+    if (weight != large_size(head))
+        atomic_fetch_add(&weightless, large_size(head) - weight);
+    return weight;
 }
 
 static size_t lock_in(size_t page, page_entry entry) {

@@ -3,7 +3,6 @@
 
 #include "lib/heap/block.h"
 #include "lib/pace/ledger.h"
-#include "lib/pace/triggers.h"
 #include "lib/sweep/marking.h"
 #include "lib/sweep/walk.h"
 #include "sweeper/plan.h"
@@ -26,8 +25,3 @@ struct load candidates_lock_in(size_t heap_size, const struct scope *scope,
 
 /* Visits at least the slabs and blocks that hold candidates. */
 size_t candidates_walk(walk_fn *visit);
-
-/* What the block adds to the ledger. */
-static inline size_t candidates_weight(page_entry head) {
-    return large_size(head) / (head & LARGE_DROPPED ? DROPPED_DISCOUNT : 1);
-}

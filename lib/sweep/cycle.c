@@ -5,6 +5,8 @@
 #include "lib/base/stats.h"
 #include "lib/base/stats_file.h"
 #include "lib/base/watch.h"
+#include "lib/heap/spares.h"
+#include "lib/heap/standby.h"
 #include "lib/heap/tags.h"
 #include "lib/pace/forecast.h"
 #include "lib/pace/pacer.h"
@@ -65,6 +67,7 @@ static void mark(struct cycle *cycle) {
     atomic_store(&readers_are_marking, false);
     cycle->failure = failure_take();
     cycle->scanned = sweep_scanned();
+    standby_note_mappings(sweep_mapping_count());
     stats_add(STAT_bytes_scanned, cycle->scanned);
 
     bool used_evidence = is_young(cycle) || cycle->passes.relies_on_evidence;
@@ -96,6 +99,7 @@ static bool has_freed_much_inherited(void) {
 
 static void recycle(const struct cycle *cycle) {
     lock_acquire(&recycling_lock);
+    spares_begin_cycle();
     purger_review(true);
     struct load released = cycle->may_release ? recycler_release() : (struct load){0, 0};
     struct load held = {cycle->candidates.bytes - released.bytes,

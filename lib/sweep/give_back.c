@@ -4,7 +4,7 @@
 #include "lib/heap/seal.h"
 #include "lib/heap/slab.h"
 #include "lib/heap/tags.h"
-#include "lib/sweep/candidates.h"
+#include "lib/sweep/walk.h"
 
 static atomic_size_t lost_weight;
 
@@ -47,7 +47,8 @@ static void purge_pages_of(size_t page, page_entry entry, const uint64_t *object
 
 static void drop_block(size_t page, page_entry head) {
     if (seal_drop_pages(page, head))
-        atomic_fetch_add(&lost_weight, large_size(head) - candidates_weight(head | LARGE_DROPPED));
+        atomic_fetch_add(&lost_weight,
+                         large_weight(page, head) - large_weight(page, head | LARGE_DROPPED));
 }
 
 static size_t visit_quarantined(size_t page, page_entry entry) {

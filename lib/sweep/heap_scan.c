@@ -44,18 +44,26 @@ bool heap_scan_needs_page(size_t page, bool all) {
     page_entry entry = heap_entry_at(page * PAGE);
     if (is_slab(entry))
         return all || slab_page_is_needed(entry);
-    if (!entry)
-        return false;
     size_t first_page = large_head_page(page, entry);
+    if (first_page <= PART_MAY_HAVE_ENTRIES)
+        return false;
     page_entry head = atomic_load(&heap.pages[first_page]);
     return !(head & LARGE_SEALED) && (all || block_is_needed(first_page, head));
 }
 
 bool heap_scan_is_unused(struct range range) {
     size_t page = (range.start - heap.base) / PAGE, end = (range.end - heap.base) / PAGE;
-    for (; page < end; page++)
-        if (heap_entry(page) && heap_scan_needs_page(page, true))
+    for (; page < end; page++) {
+        size_t part = heap_part(page / HEAP_PART_PAGES);
+        if (part == PART_MAY_HAVE_ENTRIES) {
+            if (heap_entry(page) && heap_scan_needs_page(page, true))
+                return false;
+        } else if (part == PART_EMPTY || !heap_scan_needs_page(part, true)) {
+            page |= HEAP_PART_PAGES - 1;
+        } else {
             return false;
+        }
+    }
     return true;
 }
 

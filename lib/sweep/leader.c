@@ -17,7 +17,6 @@
 #include "sweeper/workers.h"
 #include "sweeper/world.h"
 
-#include <jemalloc/jemalloc_layer.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -199,7 +198,7 @@ static void fail_here(void *worker) {
 }
 
 static bool has_little_to_give_back(void) {
-    return pacer_unswept() + ledger_backlog() + jemalloc_layer_dirty() < WORTH_A_THREAD;
+    return pacer_unswept() + ledger_backlog() + purger_free_size() < WORTH_A_THREAD;
 }
 
 static void try_to_lead_here(void *worker) {

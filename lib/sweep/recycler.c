@@ -3,6 +3,7 @@
 #include "lib/base/watch.h"
 #include "lib/heap/guard_pool.h"
 #include "lib/heap/seal.h"
+#include "lib/heap/spares.h"
 #include "lib/heap/state.h"
 #include "lib/sweep/candidates.h"
 #include "lib/sweep/give_back.h"
@@ -51,8 +52,10 @@ static size_t release_slab(size_t page, page_entry entry) {
         state_release(entry, group, objects[group]);
     }
     slab_header(entry)->given_back = 0;
-    bool released = jemalloc_layer_release((void *)(heap.base + page * PAGE), objects);
-    return released ? count * slab_class(entry)->size : 0;
+    size_t size = count * slab_class(entry)->size;
+    bool released = (size == slab_class(entry)->pages * PAGE && spares_keep_slab(page, entry)) ||
+                    jemalloc_layer_release((void *)(heap.base + page * PAGE), objects);
+    return released ? size : 0;
 }
 
 static size_t release_block(size_t page, page_entry head) {
@@ -61,12 +64,17 @@ static size_t release_block(size_t page, page_entry head) {
     jemalloc_layer_pages_t state;
     if (!guard_pool_lift(page, head) || !seal_lift(page, head, &state))
         return 0;
+    size_t weight = large_weight(page, head);
     state_release_block(page);
-    jemalloc_layer_release_large((void *)(pages.start + large_start_in_page(head)), state);
+    void *block = (void *)(pages.start + large_start_in_page(head));
+    bool is_plain = state == jemalloc_layer_resident && !(head & LARGE_SEALED);
+    if (!is_plain || !spares_keep_block(block, large_size(head)))
+        jemalloc_layer_release_large(block, state);
     if (state == jemalloc_layer_unmapped)
         heap_forget(pages);
-    atomic_fetch_add(&weightless, large_size(head) - candidates_weight(head));
-    return candidates_weight(head);
+    if (weight != large_size(head))
+        atomic_fetch_add(&weightless, large_size(head) - weight);
+    return weight;
 }
 
 /* Many pins last for one sweep only, as by a stale register, and those objects keep their pages. */

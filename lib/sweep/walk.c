@@ -31,6 +31,8 @@ static size_t find_starts(size_t page, size_t end, size_t *starts) {
 
 static void walk_part(struct worker *worker, size_t part) {
     (void)worker;
+    if (heap_part(part) != PART_MAY_HAVE_ENTRIES)
+        return;
     size_t first = part * HEAP_PART_PAGES, starts[HEAP_PART_PAGES], sum = 0;
     size_t count = find_starts(first, min_size(first + HEAP_PART_PAGES, page_count), starts);
     for (size_t i = 0; i < count; i++) {
