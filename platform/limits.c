@@ -4,12 +4,14 @@
 #include "platform/sys.h"
 #include "platform/text.h"
 
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/sysinfo.h>
 
 enum { OVERCOMMIT_HEURISTIC, OVERCOMMIT_ALWAYS, OVERCOMMIT_NEVER };
 static uint64_t overcommit, max_mappings = 65530;
+static atomic_bool counted;
 
 void limits_init(void) {
     file_read_number("/proc/sys/vm/overcommit_memory", "", 10, &overcommit);
@@ -36,7 +38,14 @@ size_t limits_machine_memory(void) {
 }
 
 bool limits_count_address_space(void) {
-    return overcommit == OVERCOMMIT_NEVER || limits_address_space() != SIZE_MAX;
+    bool counts = overcommit == OVERCOMMIT_NEVER || limits_address_space() != SIZE_MAX;
+    if (counts != limits_counted_address_space())
+        atomic_store(&counted, counts);
+    return counts;
+}
+
+bool limits_counted_address_space(void) {
+    return atomic_load(&counted);
 }
 
 /* The kernel's heuristic, from which our own mappings are exempt. */

@@ -19,4 +19,5 @@ struct chunk {
     enum chunk_kind kind;
     bool ends_at_hole; /* what follows may be one, and must not be read */
     bool needs_leader;
+    uint8_t together; /* how many chunks from this one on are read at once; 0 in the others */
 };

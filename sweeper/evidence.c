@@ -8,6 +8,7 @@
 const char *const evidence_names[] = {"none", "fork", "soft-dirty", "userfaultfd"};
 
 static bool trusts_fork;
+static bool fork_is_unchecked; /* pagemap has been trusted since obstacles were last looked for */
 static char obstacles[128];
 
 enum evidence evidence_in_use(void) {
@@ -16,6 +17,10 @@ enum evidence evidence_in_use(void) {
     if (tracking_method() == TRACKING_SOFT_DIRTY)
         return EVIDENCE_SOFT_DIRTY;
     return trusts_fork ? EVIDENCE_FORK : EVIDENCE_NONE;
+}
+
+bool evidence_is_tracking(void) {
+    return tracking_method() != TRACKING_RESCAN;
 }
 
 const char *evidence_obstacle(void) {
@@ -45,7 +50,10 @@ static bool private_evidence_holds(const struct pagemap *pagemap) {
 
 bool evidence_holds(void) {
     bool holds = !changes_take_lost_evidence();
-    if (evidence_in_use() == EVIDENCE_FORK || evidence_in_use() == EVIDENCE_SOFT_DIRTY) {
+    if (evidence_in_use() == EVIDENCE_FORK && !fork_is_unchecked) {
+        holds &= !inheritance_take_second_fork();
+    } else if (evidence_in_use() == EVIDENCE_FORK || evidence_in_use() == EVIDENCE_SOFT_DIRTY) {
+        fork_is_unchecked = false;
         struct pagemap pagemap;
         pagemap_open(&pagemap);
         holds &= private_evidence_holds(&pagemap);
@@ -78,6 +86,7 @@ void evidence_stop_tracking(const char *reason) {
 void evidence_begin_child(void) {
     inheritance_begin();
     trusts_fork = inheritance_exists() && !sys_is_emulated();
+    fork_is_unchecked = true;
     changes_take_lost_evidence();
     changes_note_mappings();
     note_obstacles(NULL, NULL);
@@ -85,6 +94,7 @@ void evidence_begin_child(void) {
 
 long evidence_find_written(const struct pagemap *pagemap, const struct mapping *mapping,
                            struct range range, bool is_sparse, range_fn *visit, void *context) {
+    fork_is_unchecked = true;
     if (evidence_in_use() == EVIDENCE_FORK)
         return inheritance_find_written(pagemap, range, is_sparse, visit, context);
     return tracking_find_written(pagemap, range, mapping->file, visit, context);

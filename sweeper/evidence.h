@@ -17,6 +17,7 @@ enum evidence {
 extern HIDDEN const char *const evidence_names[EVIDENCE_COUNT];
 
 enum evidence evidence_in_use(void);
+bool evidence_is_tracking(void); /* by soft-dirty bits or userfaultfd */
 
 /* Why tracking, or else a fork's evidence, could not be used when it was last tried; or "". */
 const char *evidence_obstacle(void);

@@ -26,7 +26,6 @@ struct planner {
     enum pass_kind pass;
     const struct mapping *mapping; /* the last, where neighbours are planned together */
     enum chunk_kind kind;
-    bool has_hugetlb;
     bool relied_on_no_swap;
     struct range regions[REGION_MAX_COUNT], exclusions[MAX_EXCLUSIONS];
     size_t region_count, exclusion_count;
@@ -98,7 +97,8 @@ static void add_chunks(struct planner *planner, struct range range) {
         *chunk = (struct chunk){{range.start, end},
                                 planner->kind,
                                 end == range.end && may_be_hole(planner, end),
-                                false};
+                                false,
+                                1};
         range.start = end;
     }
 }
@@ -125,7 +125,7 @@ static bool add_written(struct planner *planner, struct range range) {
     const struct pagemap *pagemap = &planner->plan->pagemap;
     bool is_heap = planner->kind == CHUNK_HEAP;
     /* Soft-dirty bits are not kept for hugetlb pages, which always belong to a file. */
-    if (planner->mapping->file && planner->has_hugetlb)
+    if (planner->mapping->file && planner->plan->has_hugetlb)
         return false;
     /* That question is answered fastest, and suits memory with few untouched pages. */
     if (is_heap && evidence_in_use() == EVIDENCE_USERFAULTFD &&
@@ -242,7 +242,7 @@ static void add_shared(struct planner *planner, const struct mapping *mapping) {
     struct shared_search search = {&planner->plan->pagemap, mapping, planner->plan->from_disk,
                                    add_shared_range,        planner, false};
     if (planner->pass == PASS_YOUNG)
-        shared_find_written(&search, planner->has_hugetlb);
+        shared_find_written(&search, planner->plan->has_hugetlb);
     else
         shared_find_all(&search);
     planner->relied_on_no_swap |= search.relied_on_no_swap;
@@ -264,8 +264,9 @@ static void add_newly_swapped(struct planner *planner) {
 static void begin(struct planner *planner, struct plan *plan, enum pass_kind kind) {
     planner->plan = plan;
     planner->pass = kind;
-    planner->has_hugetlb =
-        kind != PASS_WHOLE && evidence_in_use() != EVIDENCE_NONE && maps_have_hugetlb_pages();
+    if (!plan->is_kept)
+        plan->has_hugetlb =
+            kind != PASS_WHOLE && evidence_in_use() != EVIDENCE_NONE && maps_have_hugetlb_pages();
     planner->relied_on_no_swap = false;
     planner->region_count = region_list(planner->regions);
     planner->exclusion_count = exclusions_list(planner->exclusions);
@@ -298,17 +299,22 @@ static bool is_mapped(struct range range) {
     return SYS(msync, range.start, range_size(range), MS_ASYNC) == 0;
 }
 
-/* An mremap that no wrapper sees changes none of the signs, but leaves a gap. */
+/* An mremap that no wrapper sees changes none of the signs, but leaves a gap. One question serves
+ * each run of neighbours. */
 static bool is_still_in_place(const struct plan *plan) {
-    for (size_t i = 0; i < plan->private_chunks; i++)
-        if (plan_chunk(plan, i)->kind == CHUNK_OTHER && !is_mapped(plan_chunk(plan, i)->range))
-            return false;
-    for (size_t i = 0; plan->shared_size && i < plan->mappings.count; i++) {
+    struct range run = {0, 0};
+    for (size_t i = 0; i < plan->mappings.count; i++) {
         const struct mapping *mapping = plan_mapping(plan, i);
-        if (mapping->shared && mapping->may_write && !is_mapped(mapping->range))
-            return false;
+        if (mapping->device)
+            continue;
+        if (mapping->range.start != run.end) {
+            if (range_size(run) && !is_mapped(run))
+                return false;
+            run.start = mapping->range.start;
+        }
+        run.end = mapping->range.end;
     }
-    return true;
+    return is_mapped(run);
 }
 
 static void survey(struct plan *plan) {
@@ -322,11 +328,9 @@ static void survey(struct plan *plan) {
     }
 }
 
-void plan_make(struct plan *plan, enum pass_kind kind) {
-    struct plan_signs signs;
-    bool can_keep = kind == PASS_YOUNG && plan->pagemap.descriptor >= 0 && read_signs(&signs);
-    bool is_current = can_keep && plan->is_kept && !memcmp(&signs, &plan->signs, sizeof signs) &&
-                      is_still_in_place(plan);
+/* `signs` is NULL if the plan is not to be kept. */
+static void make(struct plan *plan, enum pass_kind kind, bool is_current,
+                 const struct plan_signs *signs) {
     if (!is_current && !plan_list_mappings(plan, kind))
         return;
     struct planner planner;
@@ -334,9 +338,9 @@ void plan_make(struct plan *plan, enum pass_kind kind) {
     if (is_current) {
         plan->chunks.count = plan->private_chunks;
     } else {
-        plan->is_kept = can_keep;
-        if (can_keep)
-            plan->signs = signs;
+        plan->is_kept = signs && plan->pagemap.descriptor >= 0;
+        if (signs)
+            plan->signs = *signs;
         survey(plan);
         add_all_private(&planner);
     }
@@ -346,4 +350,18 @@ void plan_make(struct plan *plan, enum pass_kind kind) {
     if (planner.relied_on_no_swap && limits_swap_in_use())
         add_newly_swapped(&planner);
     plan->is_kept &= !failure_is_raised();
+}
+
+void plan_make(struct plan *plan, enum pass_kind kind) {
+    struct plan_signs signs;
+    bool can_keep = kind == PASS_YOUNG && read_signs(&signs);
+    bool is_current = can_keep && plan->is_kept && !memcmp(&signs, &plan->signs, sizeof signs) &&
+                      is_still_in_place(plan);
+    if (is_current && !plan->shared_size) {
+        plan->chunks.count = plan->private_chunks;
+        return;
+    }
+    pagemap_open(&plan->pagemap);
+    make(plan, kind, is_current && plan->pagemap.descriptor >= 0, can_keep ? &signs : NULL);
+    pagemap_close(&plan->pagemap);
 }

@@ -20,7 +20,7 @@ struct plan_signs {
 };
 
 struct plan {
-    /* Set by the caller. */
+    /* Set by the caller; but plan_make opens the first by itself, if it needs it. */
     struct pagemap pagemap;
     const struct range *heap; /* in address order, all above the regions */
     size_t heap_count;
@@ -32,7 +32,7 @@ struct plan {
     struct list mappings, chunks;
     size_t private_chunks;
     size_t shared_size; /* of the mappings that may be written to */
-    bool has_devices;
+    bool has_devices, has_hugetlb;
 
     /* A young plan keeps its listing and its private chunks until the signs change. */
     bool is_kept;

@@ -33,7 +33,8 @@ static long copy(const struct worker *worker, char *to, uintptr_t from, size_t s
 }
 
 /* The kernel pins the pages that it reads for another process, and first copies those that a fork
- * left shared. Here the same call runs the other way, so that only our buffer is pinned. It would
+ * left shared. Here the same call runs the other way, so that only our buffer is pinned, which is
+ * also quicker. It would
  * read a device's memory too. */
 static long copy_unpinned(const struct worker *worker, char *to, uintptr_t from, size_t size) {
     struct iovec local = {(void *)from, size}, remote = {to, size};
@@ -88,8 +89,7 @@ static long scan_some(struct worker *worker, struct reader_view view) {
     if (size < range_size(range))
         size = align_down(range.start + size, 4 * KIB) - range.start;
     fetch_side_by_side(range.start, size);
-    long count =
-        view.may_be_inherited ? copy_unpinned(worker, worker->buffer, range.start, size) : 0;
+    long count = view.is_plain ? copy_unpinned(worker, worker->buffer, range.start, size) : 0;
     if (count <= 0)
         count = copy(worker, worker->buffer, range.start, size);
     if (count <= 0) {
@@ -139,6 +139,22 @@ bool reader_scan_view(struct worker *worker, struct reader_view view) {
         failures = 0;
     }
     return true;
+}
+
+size_t reader_scan_together(struct worker *worker, const struct chunk *chunks, size_t count) {
+    struct iovec sources[READER_MOST_TOGETHER], buffer = {worker->buffer, 0};
+    for (size_t i = 0; i < count; i++) {
+        sources[i] = (struct iovec){(void *)chunks[i].range.start, range_size(chunks[i].range)};
+        buffer.iov_len += sources[i].iov_len;
+    }
+    long copied = SYS(process_vm_writev, worker->thread_id, sources, count, &buffer, 1, 0);
+    size_t done = 0;
+    for (size_t at = 0; done < count && (long)(at + sources[done].iov_len) <= copied; done++) {
+        scan_copy(worker->buffer + at, sources[done].iov_len, chunks[done].range.start);
+        worker->scanned += sources[done].iov_len;
+        at += sources[done].iov_len;
+    }
+    return done;
 }
 
 bool reader_scan(struct worker *worker, struct range range) {

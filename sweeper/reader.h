@@ -2,6 +2,7 @@
  * For any worker. */
 #pragma once
 
+#include "sweeper/chunk.h"
 #include "sweeper/workers.h"
 
 /* Scans memory that the caller knows to stay readable. */
@@ -15,11 +16,17 @@ bool reader_scan(struct worker *worker, struct range range);
 /* The same for memory that the program has at another address. */
 struct reader_view {
     struct range range;
-    uintptr_t source;      /* where the program has its start */
-    bool ends_at_hole;     /* what follows counts as zeros, and must not be read */
-    bool may_be_inherited; /* it is private, no device is mapped, and there has been a fork */
+    uintptr_t source;  /* where the program has its start */
+    bool ends_at_hole; /* what follows counts as zeros, and must not be read */
+    bool is_plain;     /* it is private, and no device is mapped */
 };
 bool reader_scan_view(struct worker *worker, struct reader_view view);
+
+/* Scans several short, plain chunks with one system call; they must fit the worker's buffer.
+ * Returns how many it has dealt with before the first that it could not read. Not for unaligned
+ * pointers. */
+#define READER_MOST_TOGETHER 16
+size_t reader_scan_together(struct worker *worker, const struct chunk *chunks, size_t count);
 
 /* Whether access would fault in spite of the permissions, as it does past the end of a file. */
 bool reader_is_past_end(uintptr_t address);

@@ -27,7 +27,6 @@ static size_t scanned;
 static uint64_t deadline;
 static size_t checked_at;
 static atomic_size_t shared_read;
-static atomic_bool has_forked;
 
 void sweep_create(size_t heap_capacity) {
     residency_create(heap_capacity);
@@ -43,7 +42,7 @@ static bool try_to_scan(struct worker *worker, const struct chunk *chunk) {
     struct reader_view view = {chunk->range, chunk->range.start, chunk->ends_at_hole, false};
     switch (chunk->kind) {
     case CHUNK_OTHER:
-        view.may_be_inherited = atomic_load(&has_forked) && !plan.has_devices;
+        view.is_plain = !plan.has_devices;
         return reader_scan_view(worker, view);
     case CHUNK_SHARED_IN_PLACE:
         return reader_scan_view(worker, view);
@@ -91,6 +90,37 @@ static void scan_chunk(struct worker *worker, size_t index) {
     check_time_now_and_then(worker);
 }
 
+/* A library's data and an idle thread's stack are a page or two each. */
+static void join_short_chunks(void) {
+    struct chunk *first = NULL;
+    size_t size = 0;
+    for (size_t i = 0; i < plan.chunks.count; i++) {
+        struct chunk *chunk = plan_chunk(&plan, i);
+        bool is_plain = chunk->kind == CHUNK_OTHER && !plan.has_devices && !scan_is_unaligned();
+        size += range_size(chunk->range);
+        chunk->needs_leader = false;
+        if (is_plain && first && size <= WORKER_BUFFER_SIZE &&
+            first->together < READER_MOST_TOGETHER) {
+            first->together++;
+            chunk->together = 0;
+        } else {
+            first = is_plain ? chunk : NULL;
+            size = range_size(chunk->range);
+            chunk->together = 1;
+        }
+    }
+}
+
+static void scan_joined_chunks(struct worker *worker, size_t index) {
+    const struct chunk *first = plan_chunk(&plan, index);
+    size_t count = first->together;
+    size_t done =
+        count > 1 && !failure_is_raised() ? reader_scan_together(worker, first, count) : 0;
+    for (; done < count; done++)
+        scan_chunk(worker, index + done);
+    check_time_now_and_then(worker);
+}
+
 static void drain_block(struct worker *worker, size_t block) {
     if (!failure_is_raised())
         shadow_drain(block, current->pin, worker);
@@ -108,7 +138,8 @@ static void drain_marks(void) {
 }
 
 static void scan_chunks(void) {
-    workers_run(plan.chunks.count, scan_chunk);
+    join_short_chunks();
+    workers_run(plan.chunks.count, scan_joined_chunks);
     struct worker *leader = workers_leader();
     for (size_t i = 0; i < plan.chunks.count && !failure_is_raised(); i++)
         if (plan_chunk(&plan, i)->needs_leader)
@@ -151,9 +182,7 @@ struct pass_result sweep_pass(const struct pass *pass) {
     deadline = pass->budget && start ? start + pass->budget : 0;
     checked_at = 0;
     workers_leader();
-    pagemap_open(&plan.pagemap);
     plan_make(&plan, pass->kind);
-    pagemap_close(&plan.pagemap);
     check_time();
     scan_chunks();
     result.read = workers_take_scanned();
@@ -189,12 +218,7 @@ bool sweep_protect(const struct sweep_request *request, bool (*is_busy)(struct r
     return protection_renew(&plan, is_busy);
 }
 
-void sweep_note_fork(void) {
-    atomic_store(&has_forked, true);
-}
-
 void sweep_forget(void) {
-    sweep_note_fork();
     failure_take();
     alias_forget();
     reader_forget();

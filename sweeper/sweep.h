@@ -65,8 +65,5 @@ enum tracking sweep_track(enum tracking wanted);
  * heap. */
 bool sweep_protect(const struct sweep_request *request, bool (*is_busy)(struct range chunk));
 
-/* Before a fork, since a running pass must not copy the pages that will be shared. */
-void sweep_note_fork(void);
-
 /* For the child of a fork. */
 void sweep_forget(void);

@@ -53,7 +53,6 @@ static void unlock_inner(void) {
 
 static void lock_outer(void) {
     side_stack_close();
-    sweep_note_fork();
     lock_acquire(&recycling_lock);
     tags_lock_all();
 }

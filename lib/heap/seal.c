@@ -80,8 +80,8 @@ bool seal_lift(size_t page, page_entry head, jemalloc_layer_pages_t *state) {
     /* A block that was open to dangling pointers may have been written to. */
     *state = jemalloc_layer_resident;
     if (head & LARGE_UNMAPPED)
-        *state = !limits_count_address_space() && heap_refill(pages) ? jemalloc_layer_purged
-                                                                     : jemalloc_layer_unmapped;
+        *state = !limits_counted_address_space() && heap_refill(pages) ? jemalloc_layer_purged
+                                                                       : jemalloc_layer_unmapped;
     else if (has_moved(page) && heap_replace(pages))
         *state = jemalloc_layer_purged;
     else if ((head & LARGE_DROPPED) && ((head & LARGE_SEALED) || heap_purge(pages)))

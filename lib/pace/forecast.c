@@ -30,10 +30,13 @@ static struct record {
 } whole, young;
 
 void forecast_update(void) {
-    struct usage usage;
-    usage_read(&usage);
-    now.resident = usage.anonymous;
-    now.faults = usage_faults(false);
+    uint64_t faults = usage_faults(false);
+    if (!faults || faults != now.faults || young.is_guess) { /* else it has not grown */
+        struct usage usage;
+        usage_read(&usage);
+        now.resident = usage.anonymous;
+    }
+    now.faults = faults;
     if (young.is_guess)
         young = (struct record){now.resident / asking_speed[evidence_in_use()], 0, now, false};
 }
@@ -43,7 +46,7 @@ uint64_t forecast_time(enum pass_kind kind) {
     uint64_t growth = excess(now.resident, record->then.resident) / PRIVATE_SPEED;
     if (kind != PASS_YOUNG)
         growth += excess(now.shared, record->then.shared) / SHARED_SPEED;
-    else if (evidence_in_use() >= EVIDENCE_SOFT_DIRTY)
+    else if (evidence_is_tracking())
         growth = max_size(growth, excess(now.faults, record->then.faults) * TIME_PER_FAULT);
     return record->time + growth + epoll_expected_cost(kind != PASS_YOUNG);
 }

@@ -125,8 +125,7 @@ static void recycle(const struct cycle *cycle) {
 static size_t footprint_after(const struct cycle *cycle, size_t private_read) {
     static size_t last_whole_read;
     if (is_young(cycle))
-        return evidence_in_use() >= EVIDENCE_SOFT_DIRTY ? max_size(pacer_footprint(), private_read)
-                                                        : private_read;
+        return evidence_is_tracking() ? max_size(pacer_footprint(), private_read) : private_read;
     size_t growth = last_whole_read ? excess(private_read, last_whole_read) : 0;
     last_whole_read = private_read;
     return inheritance_exists() && evidence_in_use() != EVIDENCE_NONE

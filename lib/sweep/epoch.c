@@ -57,10 +57,6 @@ bool epoch_allows_young_sweeps(void) {
            options.marking == MARKING_LINEAR && !options.dangling && !tags_are_on();
 }
 
-static bool is_tracking(void) {
-    return evidence_in_use() >= EVIDENCE_SOFT_DIRTY;
-}
-
 /* A method that is asked for by name is used whether it pays or not. */
 static bool is_named(void) {
     return options.tracking == TRACKING_USERFAULTFD || options.tracking == TRACKING_SOFT_DIRTY;
@@ -68,7 +64,7 @@ static bool is_named(void) {
 
 static void publish(void) {
     const char *limit = evidence_obstacle();
-    if (!*limit && !is_tracking())
+    if (!*limit && !evidence_is_tracking())
         limit = "sweeps are too short for tracking to pay";
     stats_note(FACT_evidence, evidence_names[evidence_in_use()]);
     stats_note(FACT_evidence_limit, limit);
@@ -97,7 +93,7 @@ static void back_off(struct backoff *backoff) {
 }
 
 bool epoch_wants_tracking(void) {
-    if (is_tracking() || for_good.left)
+    if (evidence_is_tracking() || for_good.left)
         return false;
     uint64_t time = forecast_time(PASS_YOUNG);
     return is_named() || (time >= WORTH_TRACKING &&
@@ -211,7 +207,7 @@ static void review_untracked(const struct epoch_outcome *outcome) {
 }
 
 void epoch_review(const struct epoch_outcome *outcome, bool has_own_thread) {
-    if (!is_tracking()) {
+    if (!evidence_is_tracking()) {
         review_untracked(outcome);
         if (has_own_thread && outcome->was_routine && epoch_wants_tracking())
             epoch_start_tracking(false);
@@ -244,7 +240,7 @@ uint64_t epoch_leader_patience(void) {
 }
 
 void epoch_stop_tracking(bool keep_if_possible) {
-    if (!is_tracking() || (keep_if_possible && evidence_in_use() == EVIDENCE_SOFT_DIRTY))
+    if (!evidence_is_tracking() || (keep_if_possible && evidence_in_use() == EVIDENCE_SOFT_DIRTY))
         return;
     if (account.sweeps < 4 && !is_named())
         back_off(&for_good);

@@ -46,7 +46,7 @@ void passes_concurrently(struct passes *passes) {
 }
 
 static void go_over_written_pages(struct passes *passes) {
-    if (evidence_in_use() >= EVIDENCE_SOFT_DIRTY)
+    if (evidence_is_tracking())
         make(passes, (struct pass){.kind = PASS_YOUNG}, false);
 }
 
@@ -102,8 +102,8 @@ static void end_after_first_pass(struct passes *passes) {
 void passes_ending_on_mutator(struct passes *passes) {
     uint64_t time = forecast_time(passes->kind);
     /* With tracking, a second pass may hold the program up for much less than a whole one. */
-    bool is_short = time <= last_pass_capacity() && (evidence_in_use() < EVIDENCE_SOFT_DIRTY ||
-                                                     time <= 3 * forecast_time(PASS_YOUNG));
+    bool is_short = time <= last_pass_capacity() &&
+                    (!evidence_is_tracking() || time <= 3 * forecast_time(PASS_YOUNG));
     if (is_short && make_last(passes, passes->kind))
         return;
     readers_watch_frees(true);
