@@ -8,11 +8,11 @@
 #include "lib/base/stats.h"
 #include "lib/base/watch.h"
 #include "lib/heap/guard_pool.h"
+#include "lib/heap/hooks.h"
 #include "lib/heap/tags.h"
 #include "lib/pace/sampler.h"
 #include "platform/sys.h"
 
-#include <jemalloc/jemalloc.h>
 #include <string.h>
 
 static struct sampler sampler;
@@ -45,16 +45,10 @@ void guard_start(void) {
 }
 
 /* In an arena of their own, guarded blocks lie side by side: they share mappings and page tables,
- * and break up no huge page of the others. Threads that race make one each, to no harm. */
+ * and break up no huge page of the others. */
 static int arena_for(size_t size) {
     static atomic_int flags;
-    if (size >= options.large)
-        return arena_block_flags;
-    unsigned arena;
-    size_t length = sizeof arena;
-    if (!atomic_load(&flags) && ms_je_mallctl("arenas.create", &arena, &length, NULL, 0) == 0)
-        atomic_store(&flags, MALLOCX_ARENA(arena));
-    return atomic_load(&flags);
+    return size >= options.large ? arena_block_flags : hooks_own_arena(&flags);
 }
 
 void *guard_allocate(size_t asked, size_t alignment, size_t usable, bool zero) {

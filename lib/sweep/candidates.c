@@ -9,6 +9,7 @@ static struct {
     size_t heap_size;
 } current;
 static atomic_size_t weightless; /* bytes of the candidates beyond their weight */
+static atomic_size_t scattered;
 
 static uint64_t no_objects(page_entry entry, size_t group) {
     (void)entry, (void)group;
@@ -41,6 +42,10 @@ static size_t lock_in_slab(size_t page, page_entry entry) {
         if (objects[group] != atomic_load(&slab_candidates(entry)[group]))
             state_set_candidates(entry, group, objects[group]);
     }
+    if (count && slab_objects_with(entry, 0, LIVE_BIT))
+        atomic_fetch_add_explicit(
+            &scattered, min_size(count * align_up(class->size, PAGE), class->pages * PAGE),
+            memory_order_relaxed);
     current.marking->enter_slab(page, entry, objects, count);
     return count * class->size;
 }
@@ -73,9 +78,14 @@ struct load candidates_lock_in(size_t heap_size, const struct scope *scope,
     current.marking = marking;
     current.heap_size = heap_size;
     atomic_store(&weightless, 0);
+    atomic_store(&scattered, 0);
     shadow_reset(heap_size);
     size_t weight = candidates_walk(lock_in);
     return (struct load){weight + atomic_load(&weightless), weight};
+}
+
+size_t candidates_scattered(void) {
+    return atomic_load(&scattered);
 }
 
 size_t candidates_walk(walk_fn *visit) {

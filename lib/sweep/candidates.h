@@ -23,5 +23,8 @@ extern HIDDEN const struct scope scope_young; /* walk_choose_young must have suc
 struct load candidates_lock_in(size_t heap_size, const struct scope *scope,
                                const struct marking *marking);
 
+/* About how many bytes of pages hold candidates among live objects. free has written to those. */
+size_t candidates_scattered(void);
+
 /* Visits at least the slabs and blocks that hold candidates. */
 size_t candidates_walk(walk_fn *visit);

@@ -176,7 +176,8 @@ static void review_epoch(const struct cycle *cycle) {
     epoch_review(&(struct epoch_outcome){is_young(cycle), !cycle->passes.not_exact,
                                          cycle->passes.is_routine, cycle->freed,
                                          excess(cycle->freed, newly_young),
-                                         cycle->passes.first.read, cycle->passes.time},
+                                         cycle->passes.first.read, candidates_scattered(),
+                                         cycle->passes.time},
                  cycle->request->leadership == LED_BY_WORKER);
 }
 

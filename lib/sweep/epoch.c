@@ -20,6 +20,13 @@
 /* A forked child has good evidence already, until its sweeps take this many percent of the time. */
 #define FORK_TIME_SHARE 4
 
+/* A trial can cost six passes. So where passes are short, it waits until they have cost far more.
+ */
+#define PASSES_PER_TRIAL 32
+
+/* Tracking cannot pay if freeing alone writes to one page in this many. */
+#define TOO_SCATTERED 3
+
 /* What the first write to a protected page costs the program. */
 #define FAULT_TIME (2 * MICROSECOND)
 
@@ -31,11 +38,16 @@
 #define FIRST_WAIT 8
 #define LONGEST_WAIT 128
 
+static const char too_many_writes[] =
+    "the program writes or frees too much old memory for tracking to pay";
+
 struct backoff {
     unsigned left, last;
 };
 static struct backoff for_good, for_one_sweep;
-static unsigned fork_share; /* percent, smoothed */
+static unsigned fork_share;       /* percent, smoothed */
+static uint64_t time_since_trial; /* of marking */
+static bool frees_are_scattered;
 
 /* Tracking goes on while it has saved more than it has cost. Times are nanoseconds. */
 static struct {
@@ -65,7 +77,7 @@ static bool is_named(void) {
 static void publish(void) {
     const char *limit = evidence_obstacle();
     if (!*limit && !evidence_is_tracking())
-        limit = "sweeps are too short for tracking to pay";
+        limit = frees_are_scattered ? too_many_writes : "sweeps are too short for tracking to pay";
     stats_note(FACT_evidence, evidence_names[evidence_in_use()]);
     stats_note(FACT_evidence_limit, limit);
 }
@@ -96,9 +108,11 @@ bool epoch_wants_tracking(void) {
     if (evidence_is_tracking() || for_good.left)
         return false;
     uint64_t time = forecast_time(PASS_YOUNG);
-    return is_named() || (time >= WORTH_TRACKING &&
-                          (time > last_pass_capacity() || evidence_in_use() == EVIDENCE_NONE ||
-                           fork_share >= FORK_TIME_SHARE));
+    bool is_worth_trying = evidence_in_use() == EVIDENCE_NONE
+                               ? time_since_trial >= PASSES_PER_TRIAL * time
+                               : fork_share >= FORK_TIME_SHARE;
+    return is_named() || (time >= WORTH_TRACKING && !frees_are_scattered &&
+                          (time > last_pass_capacity() || is_worth_trying));
 }
 
 bool epoch_can_wait_for_sweep(void) {
@@ -132,6 +146,7 @@ static bool protect(void) {
 bool epoch_start_tracking(bool is_for_one_sweep) {
     uint64_t time = forecast_time(PASS_YOUNG);
     account = (__typeof__(account)){is_for_one_sweep, time, 2 * (int64_t)time, 0};
+    time_since_trial = is_for_one_sweep ? time_since_trial : 0;
     bool has_method = evidence_start_tracking((enum tracking)options.tracking);
     if (!has_method || !protect()) {
         for_good.left = for_one_sweep.left = LONGEST_WAIT;
@@ -200,6 +215,7 @@ static bool is_worn_out(const struct epoch_outcome *outcome) {
 static void review_untracked(const struct epoch_outcome *outcome) {
     for_good.left -= for_good.left != 0;
     for_one_sweep.left -= for_one_sweep.left != 0;
+    time_since_trial += outcome->time;
     if (outcome->was_young && pacer_interval())
         fork_share = (unsigned)(7 * (uint64_t)fork_share +
                                 min_size(100 * outcome->time / pacer_interval(), 100) + 4) /
@@ -207,6 +223,8 @@ static void review_untracked(const struct epoch_outcome *outcome) {
 }
 
 void epoch_review(const struct epoch_outcome *outcome, bool has_own_thread) {
+    if (!outcome->was_young || !evidence_is_tracking())
+        frees_are_scattered = outcome->scattered > outcome->read / TOO_SCATTERED;
     if (!evidence_is_tracking()) {
         review_untracked(outcome);
         if (has_own_thread && outcome->was_routine && epoch_wants_tracking())
@@ -217,13 +235,13 @@ void epoch_review(const struct epoch_outcome *outcome, bool has_own_thread) {
             for_one_sweep.last = 0;
         else
             back_off(&for_one_sweep);
-        stop_tracking("the program writes or frees too much old memory for tracking to pay");
+        stop_tracking(too_many_writes);
     } else if (outcome->was_young) {
         count_young_sweep(outcome);
         if (account.balance < 0 && account.sweeps >= TRIAL_SWEEPS && !is_named()) {
             for_good.last = account.sweeps > LONGEST_WAIT ? 0 : for_good.last;
             back_off(&for_good);
-            stop_tracking("the program writes or frees too much old memory for tracking to pay");
+            stop_tracking(too_many_writes);
         } else if (is_worn_out(outcome) &&
                    (has_own_thread || evidence_in_use() == EVIDENCE_SOFT_DIRTY)) {
             protect();
@@ -251,6 +269,7 @@ void epoch_stop_tracking(bool keep_if_possible) {
 void epoch_forget(void) {
     for_good = for_one_sweep = (struct backoff){0, 0};
     fork_share = 0;
+    frees_are_scattered = false;
     ages_begin_child();
     forecast_restart_young();
     publish();

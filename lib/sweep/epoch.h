@@ -27,8 +27,8 @@ bool epoch_start_tracking(bool for_one_sweep);
 struct epoch_outcome {
     bool was_young, was_exact, was_routine;
     size_t freed, newly_old; /* by weight, since the sweep before */
-    size_t read;
-    uint64_t time; /* of the marking */
+    size_t read, scattered;  /* see candidates_scattered */
+    uint64_t time;           /* of the marking */
 };
 
 /* After each marking that succeeded, and before its recycling: starts, renews or ends the tracking.
