@@ -26,6 +26,7 @@ bench_program(event_sim workloads/event_sim.cpp)
 bench_program(indexer workloads/indexer.cpp)
 add_custom_target(bench_workloads DEPENDS event_sim indexer)
 
+bench_program(micro_blocks microbenchmarks/blocks.c)
 bench_program(micro_idle microbenchmarks/idle.c)
 bench_program(micro_pair microbenchmarks/pair.c)
 bench_program(micro_pause microbenchmarks/pause.c)

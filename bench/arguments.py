@@ -7,7 +7,7 @@ from pathlib import Path
 
 SUITES = (
     "real", "servers", "pinned", "production", "production-filtered", "stress", "security",
-    "studies", "micro", "shapes",
+    "studies", "micro", "shapes", "blocks",
 )  # fmt: skip
 
 

@@ -18,13 +18,13 @@ class Microbenchmark:
     name: str
     title: str
     only_under: str = ""
-    # The arguments of shapes.c, if that is the program.
-    shape: str = ""
+    # The name of its source file and its arguments, if it shares a program with others.
+    command: str = ""
 
     @property
     def target(self) -> str:
         """The CMake target."""
-        return "micro_shapes" if self.shape else f"micro_{self.name}"
+        return f"micro_{(self.command or self.name).split()[0]}"
 
 
 MICROBENCHMARKS = (
@@ -36,15 +36,23 @@ MICROBENCHMARKS = (
 # Those with one title share a table.
 _GARBAGE = "CPU time for each freed byte beside an idle heap, in picoseconds"
 SHAPES = (
-    Microbenchmark("garbage-100m", _GARBAGE, shape="garbage 100"),
-    Microbenchmark("garbage-10g", _GARBAGE, shape="garbage 10240"),
-    Microbenchmark("forked", "A worker forked from a 512 MiB master", shape="forked 512"),
-    Microbenchmark("threads", "Garbage beside 4,000 idle threads", shape="threads 4000"),
-    Microbenchmark("epoll", "Garbage beside 10,000 idle epoll descriptors", shape="epoll 10000"),
-    Microbenchmark("trim", "malloc_trim beside a 512 MiB heap", shape="trim 512"),
-    Microbenchmark("file", "Garbage beside an untouched 2 GiB shared file", shape="file 2048"),
-    Microbenchmark("ring", "A ring of 4,096 freed 64 KiB buffers' addresses", shape="ring 4096"),
+    Microbenchmark("garbage-100m", _GARBAGE, command="shapes garbage 100"),
+    Microbenchmark("garbage-10g", _GARBAGE, command="shapes garbage 10240"),
+    Microbenchmark("forked", "A worker forked from a 512 MiB master", command="shapes forked 512"),
+    Microbenchmark("threads", "Garbage beside 4,000 idle threads", command="shapes threads 4000"),
+    Microbenchmark("epoll", "Garbage beside 10,000 idle epoll descriptors", command="shapes epoll 10000"),
+    Microbenchmark("trim", "malloc_trim beside a 512 MiB heap", command="shapes trim 512"),
+    Microbenchmark("file", "Garbage beside an untouched 2 GiB shared file", command="shapes file 2048"),
+    Microbenchmark("ring", "A ring of 4,096 freed 64 KiB buffers' addresses", command="shapes ring 4096"),
 )
+_PEAK = "Peak RSS of big blocks, in MiB"
+BLOCKS = (
+    Microbenchmark("buffers", "Filling and freeing a buffer, in CPU µs", command="blocks buffers"),
+    Microbenchmark("sparse", "Replacing a barely used block, in CPU µs", command="blocks sparse"),
+    Microbenchmark("aligned", _PEAK, command="blocks aligned"),
+    Microbenchmark("shrunk", _PEAK, command="blocks shrunk"),
+)
+SUITES = {"micro": MICROBENCHMARKS, "shapes": SHAPES, "blocks": BLOCKS}
 
 
 def parse(benchmark: Microbenchmark, config: Config, output: str) -> list[Figure]:
@@ -61,7 +69,7 @@ def parse(benchmark: Microbenchmark, config: Config, output: str) -> list[Figure
 
 def run(build: Build, benchmark: Microbenchmark, configs: Sequence[Config], to: Results) -> None:
     """Runs one repetition under each configuration."""
-    command = [build.program(benchmark.target), *benchmark.shape.split()]
+    command = [build.program(benchmark.target), *benchmark.command.split()[1:]]
     for config in configs:
         try:
             with Process(command, config, TIMEOUT_S) as process:

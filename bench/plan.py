@@ -7,9 +7,9 @@ import shutil
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from bench import configs, mimalloc_bench, pinned, real, servers
+from bench import configs, micro, mimalloc_bench, pinned, real, servers
 from bench.errors import UsageError
-from bench.micro import MICROBENCHMARKS, SHAPES, Microbenchmark
+from bench.micro import Microbenchmark
 from bench.production import suite as production
 from bench.project import Build
 from bench.results import Config
@@ -36,6 +36,7 @@ _DEFAULT_CONFIGS = {
     ],
     "micro": ["tuned", "auto", "no-partial"],
     "shapes": ["control", "auto"],
+    "blocks": ["control", "auto"],
 }
 
 
@@ -141,10 +142,10 @@ def make(arguments: argparse.Namespace, build: Build) -> Plan:
             shortened = arguments.quick and suite in ("command", "real", "servers")
             names = _QUICK_CONFIGS if shortened else _DEFAULT_CONFIGS[suite]
         chosen = configs.select(known, [*names, *([] if suite == "studies" else added)])
-        if suite in ("micro", "shapes"):
+        if suite in micro.SUITES:
             plan.micro |= {
                 benchmark: [known[benchmark.only_under]] if benchmark.only_under else chosen
-                for benchmark in (MICROBENCHMARKS if suite == "micro" else SHAPES)
+                for benchmark in micro.SUITES[suite]
                 if wanted(benchmark.name)
             }
         elif suite == "security":

@@ -47,7 +47,7 @@ bool heap_purge(struct range range);
 bool heap_replace(struct range range);
 
 /* Moves the pages of one range to another of the same size, and leaves the first unmapped. They
- * then form a mapping of their own. If that gives -errno, the second may be unmapped instead. */
+ * then form a mapping of their own. If that gives -errno, either may have holes. */
 long heap_move(struct range from, uintptr_t to);
 
 /* Maps pages again that were unmapped and not forgotten, unless another mapping has come there. */

@@ -83,11 +83,16 @@ bool standby_offer(size_t page, page_entry head) {
     /* The program can now write there without a fault, which a kept plan would take for no change.
      */
     changes_note_mappings();
-    if (result == -EPERM || result == -ENOSYS)
-        atomic_store(&is_refused, true);
     if (result < 0 || !put(next, size))
         give_back(next, size);
-    return result >= 0;
+    if (result == -EPERM || result == -ENOSYS) {
+        atomic_store(&is_refused, true);
+        return false;
+    }
+    /* A block that spans several mappings may have moved in part. */
+    if (result < 0)
+        sys_unmap(large_pages(page, head));
+    return true;
 }
 
 void *standby_take(size_t size) {

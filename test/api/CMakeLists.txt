@@ -13,7 +13,7 @@ function(minesweeper_workload_program target)
   target_link_libraries(${target} PRIVATE test_workload)
 endfunction()
 
-foreach(name bad_free extended large linked loading malloc model options pacing purge quarantine
+foreach(name bad_free big_blocks extended large linked loading malloc model options pacing purge quarantine
     statistics thread_counters)
   minesweeper_workload_program(api_${name} ${name}.c)
 endforeach()
@@ -38,6 +38,17 @@ set(faults freed_blocks_fault blocks_left_by_realloc_fault pages_return_while_pi
 minesweeper_test_cases(api_large CASES ${faults} MODES ${modes} CONTROL)
 minesweeper_test_cases(api_large CASES writing_is_fatal SIGNAL SEGV)
 minesweeper_test_cases(api_large EXCEPT ${faults} writing_is_fatal MESSAGES 0)
+
+# An emulator has page faults and memory of its own.
+if(NOT CMAKE_CROSSCOMPILING)
+  set(protected buffers_in_a_loop_keep_their_pages_and_still_fault
+    every_used_page_of_a_sparse_block_is_zeroed)
+  minesweeper_test_cases(api_big_blocks CASES ${protected} MESSAGES 0 CONTROL)
+  minesweeper_test_cases(api_big_blocks EXCEPT ${protected} MESSAGES 0)
+  minesweeper_test_cases(api_big_blocks VARIANT constant MODES ${modes} MESSAGES 0
+    CASES buffers_in_a_loop_across_forks buffers_in_a_loop_on_several_threads
+    OPTIONS ${MINESWEEPER_CONSTANT_SWEEPS},helpers=2)
+endif()
 
 # An adaptive threshold would make the peak depend on how busy the machine is.
 minesweeper_test_cases(api_pacing MODES ${modes} OPTIONS max_threshold=15 MESSAGES 0)

@@ -63,6 +63,9 @@ foreach(size small medium large)
     EXCEPT exec_during_sweeps CONTROL)
 endforeach()
 
+minesweeper_test_cases(guarantee_forms ARGS page heap MODES auto ${quiet}
+  EXCEPT unaligned unaligned_across_seams CONTROL)
+
 foreach(memory heap private shared file)
   minesweeper_test_cases(guarantee_protected ARGS small ${memory} CASES ${straddling}
     MODES concurrent strict MESSAGES 0 OPTIONS ${patient},unaligned=1 CONTROL_OPTIONS unaligned=0)

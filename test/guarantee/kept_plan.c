@@ -2,6 +2,7 @@
 // make one change between two such sweeps, where no wrapper sees it.
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -56,6 +57,20 @@ TEST_CASE(populated_mapping) {
                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1);
     CHECK(start != -1);
     check_moved_to((void *)start);
+}
+
+// The product moves such a buffer's pages to the next, which is then written without a fault.
+TEST_CASE(buffer_that_replaces_another) {
+    victims_plant(slots);
+    victims_free();
+    char *buffer = NULL;
+    for (int i = 0; i < 64; i++) {
+        if (i == 63)
+            settle();
+        free(buffer);
+        buffer = opaque(memset(malloc(256 * KIB), 1, 256 * KIB));
+    }
+    check_moved_to(buffer + 128 * KIB);
 }
 
 TEST_CASE(loaded_library) {

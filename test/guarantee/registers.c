@@ -78,7 +78,7 @@ TEST_CASE(vectors_512) {
 TEST_CASE(thread_that_makes_the_sweep_due) {
     start_holder(park_after_free, PARK_PRESERVED, 1);
     victims_free();
-    park_block = malloc(100 * KIB);
+    park_block = memset(malloc(100 * KIB), 1, 100 * KIB);
     while (product_active() && counter("sweeps") == 0)
         sleep_ms(1);
     victims_expect_none_reused();

@@ -13,7 +13,11 @@ static const struct kind {
     const char *name;
     size_t size;
     size_t probes;
-} kinds[] = {{"small", 64, 4096}, {"medium", 64 * KIB, 256}, {"large", MIB, 128}};
+    size_t alignment; // 0 for plain malloc.
+} kinds[] = {{"small", 64, 4096, 0},
+             {"medium", 64 * KIB, 256, 0},
+             {"large", MIB, 128, 0},
+             {"page", 4 * KIB, 512, 4 * KIB}};
 
 static const struct kind *kind;
 static hidden_t victims[MAX_VICTIMS];
@@ -21,7 +25,8 @@ static size_t victim_count, usable_size;
 static bool freed;
 
 NOINLINE static hidden_t allocate(void) {
-    void *object = malloc(kind->size);
+    void *object =
+        kind->alignment ? aligned_alloc(kind->alignment, kind->size) : malloc(kind->size);
     CHECK(object);
     return hide(object);
 }
@@ -35,7 +40,7 @@ void victims_create(size_t count) {
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         if (strcmp(kinds[i].name, test_argument(0)) == 0)
             kind = &kinds[i];
-    CHECKF(kind, "the size must be small, medium or large, not %s", test_argument(0));
+    CHECKF(kind, "the size must be small, medium, large or page, not %s", test_argument(0));
     CHECK(count <= MAX_VICTIMS);
     victim_count = count;
     freed = false;

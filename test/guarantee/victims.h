@@ -8,7 +8,8 @@
 
 enum { VICTIMS = 16, MAX_VICTIMS = 32 };
 
-// Allocates victims of the size that the case's first argument names: small, medium or large.
+// Allocates victims of the size that the case's first argument names: small, medium, large, or page
+// for one that is aligned to its size.
 void victims_create(size_t count);
 size_t victim_size(void);
 size_t victim_usable_size(void);
