@@ -16,8 +16,13 @@ enum chunk_kind {
 
 struct chunk {
     struct range range;
+    uint64_t skipped; /* in the heap, a bit for each 4 KiB from its start that is not to be read */
     enum chunk_kind kind;
     bool ends_at_hole; /* what follows may be one, and must not be read */
     bool needs_leader;
     uint8_t together; /* how many chunks from this one on are read at once; 0 in the others */
 };
+
+static inline bool chunk_skips(const struct chunk *chunk, uintptr_t address) {
+    return chunk->skipped >> (address - chunk->range.start) / (4 * KIB) & 1;
+}

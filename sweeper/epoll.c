@@ -106,12 +106,17 @@ static bool must_ask(bool refresh) {
 }
 
 /* Until its entry is there, the data is still in the caller's memory, which has been scanned. */
-void epoll_scan(bool refresh) {
-    if (must_ask(refresh))
+uint64_t epoll_scan(bool refresh) {
+    uint64_t time = 0;
+    if (must_ask(refresh)) {
+        uint64_t start = sys_cpu_time();
         ask_kernel();
+        time = sys_cpu_time() - start;
+    }
     scan_copy(answer.region.base, answer.count * sizeof(uint64_t), SCAN_FROM_EPOLL);
     scan_copy(notes.base, min_size(atomic_load(&log_count), log_capacity()) * sizeof(uint64_t),
               SCAN_FROM_EPOLL);
+    return time;
 }
 
 uint64_t epoll_expected_cost(bool refresh) {

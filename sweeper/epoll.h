@@ -15,7 +15,7 @@ void epoll_note(uint64_t data);
 
 /* For the leader, after it has scanned memory. Without `refresh` it asks the kernel only if the log
  * has grown long or is incomplete. It may raise a failure. */
-void epoll_scan(bool refresh);
+uint64_t epoll_scan(bool refresh); /* returns the CPU time of asking the kernel */
 
 /* For the leader: about how many nanoseconds the next epoll_scan will spend on asking. */
 uint64_t epoll_expected_cost(bool refresh);

@@ -10,6 +10,7 @@
 #include "sweeper/failure.h"
 #include "sweeper/residency.h"
 #include "sweeper/scan.h"
+#include "sweeper/shadow.h"
 #include "sweeper/shared.h"
 
 #include <string.h>
@@ -77,9 +78,31 @@ static bool may_be_hole(const struct planner *planner, uintptr_t address) {
            (next->shared && shared_may_start_with_hole(&planner->plan->pagemap, next));
 }
 
+/* Scattered pages of the heap share a chunk, so that they too are read side by side. */
+static bool extend_last_chunk(const struct planner *planner, struct range range) {
+    const struct plan *plan = planner->plan;
+    struct chunk *last = plan->chunks.count ? plan_chunk(plan, plan->chunks.count - 1) : NULL;
+    if (!last || planner->kind != CHUNK_HEAP || last->kind != CHUNK_HEAP || scan_is_unaligned() ||
+        range.start < last->range.end ||
+        last->range.start / CHUNK_SIZE != range.start / CHUNK_SIZE ||
+        (last->range.start | last->range.end | range.start) % PAGE)
+        return false;
+    last->skipped |= ((uint64_t)1 << (range.start - last->range.start) / PAGE) -
+                     ((uint64_t)1 << range_size(last->range) / PAGE);
+    last->range.end = range.end;
+    return true;
+}
+
 static void add_chunks(struct planner *planner, struct range range) {
     while (range.start < range.end) {
         struct plan *plan = planner->plan;
+        uintptr_t end = planner->kind == CHUNK_SPARSE
+                            ? range.end
+                            : min_size(align_up(range.start + 1, CHUNK_SIZE), range.end);
+        if (extend_last_chunk(planner, (struct range){range.start, end})) {
+            range.start = end;
+            continue;
+        }
         struct chunk *chunk = list_append(&plan->chunks, sizeof *chunk);
         if (!chunk && plan->chunks.count && plan->when_full) {
             plan->when_full();
@@ -91,14 +114,9 @@ static void add_chunks(struct planner *planner, struct range range) {
             failure_raise("cannot get memory for the sweep", -ENOMEM);
             return;
         }
-        uintptr_t end = planner->kind == CHUNK_SPARSE
-                            ? range.end
-                            : min_size(align_up(range.start + 1, CHUNK_SIZE), range.end);
-        *chunk = (struct chunk){{range.start, end},
-                                planner->kind,
-                                end == range.end && may_be_hole(planner, end),
-                                false,
-                                1};
+        *chunk = (struct chunk){.range = {range.start, end},
+                                .kind = planner->kind,
+                                .ends_at_hole = end == range.end && may_be_hole(planner, end)};
         range.start = end;
     }
 }
@@ -352,16 +370,17 @@ static void make(struct plan *plan, enum pass_kind kind, bool is_current,
     plan->is_kept &= !failure_is_raised();
 }
 
-void plan_make(struct plan *plan, enum pass_kind kind) {
+bool plan_make(struct plan *plan, enum pass_kind kind) {
     struct plan_signs signs;
     bool can_keep = kind == PASS_YOUNG && read_signs(&signs);
     bool is_current = can_keep && plan->is_kept && !memcmp(&signs, &plan->signs, sizeof signs) &&
                       is_still_in_place(plan);
     if (is_current && !plan->shared_size) {
         plan->chunks.count = plan->private_chunks;
-        return;
+        return true;
     }
     pagemap_open(&plan->pagemap);
     make(plan, kind, is_current && plan->pagemap.descriptor >= 0, can_keep ? &signs : NULL);
     pagemap_close(&plan->pagemap);
+    return is_current;
 }

@@ -45,9 +45,9 @@ void plan_create(struct plan *plan);
 /* Lists the mappings; the pagemap must have been opened. Returns false after raising a failure. */
 bool plan_list_mappings(struct plan *plan, enum pass_kind kind);
 
-/* Makes the chunks, or raises a failure. The second function leaves out shared memory, and works
- * from the last listing. */
-void plan_make(struct plan *plan, enum pass_kind kind);
+/* Makes the chunks, or raises a failure. The first returns whether it kept the last plan. The
+ * second function leaves out shared memory, and works from the last listing. */
+bool plan_make(struct plan *plan, enum pass_kind kind);
 void plan_make_private(struct plan *plan, enum pass_kind kind);
 
 static inline struct mapping *plan_mapping(const struct plan *plan, size_t index) {

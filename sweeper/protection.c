@@ -19,13 +19,13 @@ static void enrol_mappings(const struct plan *plan) {
 }
 
 /* One call may span a gap outside the heap, where all that is touched is to be protected. */
-static void protect_chunks(const struct plan *plan, bool (*is_busy)(struct range chunk)) {
+static void protect_chunks(const struct plan *plan, bool (*is_busy)(const struct chunk *chunk)) {
     struct range run = {0, 0};
     bool run_is_heap = false;
     for (size_t i = 0; i < plan->chunks.count; i++) {
         const struct chunk *chunk = plan_chunk(plan, i);
         bool is_heap = chunk->kind != CHUNK_OTHER;
-        if (is_heap && is_busy(chunk->range))
+        if (is_heap && is_busy(chunk))
             continue;
         size_t gap = chunk->range.start - run.end;
         if (range_size(run) && gap > (is_heap || run_is_heap ? 0 : 16 * MIB)) {
@@ -40,7 +40,7 @@ static void protect_chunks(const struct plan *plan, bool (*is_busy)(struct range
 }
 
 /* Whatever goes wrong leaves pages unprotected, and those count as written. */
-static void protect_written(struct plan *plan, bool (*is_busy)(struct range chunk)) {
+static void protect_written(struct plan *plan, bool (*is_busy)(const struct chunk *chunk)) {
     plan->when_full = NULL;
     if (plan_list_mappings(plan, PASS_YOUNG)) {
         enrol_mappings(plan);
@@ -50,7 +50,7 @@ static void protect_written(struct plan *plan, bool (*is_busy)(struct range chun
     failure_take();
 }
 
-bool protection_renew(struct plan *plan, bool (*is_busy)(struct range chunk)) {
+bool protection_renew(struct plan *plan, bool (*is_busy)(const struct chunk *chunk)) {
     const char *obstacle = NULL;
     pagemap_open(&plan->pagemap);
     if (evidence_in_use() == EVIDENCE_USERFAULTFD)

@@ -16,7 +16,7 @@
 #include "sweeper/world.h"
 
 /* The leader looks at the clock after reading this much. */
-#define BYTES_PER_CHECK (512 * KIB)
+#define BYTES_PER_CHECK MIB
 
 const char sweep_out_of_time[] = "the pass would take too long";
 
@@ -182,17 +182,15 @@ struct pass_result sweep_pass(const struct pass *pass) {
     deadline = pass->budget && start ? start + pass->budget : 0;
     checked_at = 0;
     workers_leader();
-    plan_make(&plan, pass->kind);
-    check_time();
+    if (!plan_make(&plan, pass->kind))
+        check_time();
     scan_chunks();
     result.read = workers_take_scanned();
     result.shared_read = atomic_exchange(&shared_read, 0);
     result.shared_size = plan.shared_size;
 
-    uint64_t epoll_start = sys_cpu_time();
     if (!failure_is_raised())
-        epoll_scan(pass->kind != PASS_YOUNG);
-    result.epoll_time = sys_cpu_time() - epoll_start;
+        result.epoll_time = epoll_scan(pass->kind != PASS_YOUNG);
 
     /* A freed object was zeroed, but one that is still pointed to may have been written since. */
     checked_at = 0;
@@ -213,7 +211,8 @@ size_t sweep_mapping_count(void) {
     return plan.mappings.count;
 }
 
-bool sweep_protect(const struct sweep_request *request, bool (*is_busy)(struct range chunk)) {
+bool sweep_protect(const struct sweep_request *request,
+                   bool (*is_busy)(const struct chunk *chunk)) {
     describe_heap(request);
     return protection_renew(&plan, is_busy);
 }

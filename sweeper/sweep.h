@@ -63,7 +63,7 @@ enum tracking sweep_track(enum tracking wanted);
  * except in those chunks of the heap that `is_busy` expects to be written again. Returns false if
  * tracking has had to stop; protection_confirm must follow otherwise. It uses only the request's
  * heap. */
-bool sweep_protect(const struct sweep_request *request, bool (*is_busy)(struct range chunk));
+bool sweep_protect(const struct sweep_request *request, bool (*is_busy)(const struct chunk *chunk));
 
 /* For the child of a fork. */
 void sweep_forget(void);

@@ -216,7 +216,7 @@ size_t heap_zero(struct range range) {
     uintptr_t run = range.start;
     size_t used = range_size(range);
     for (uintptr_t page = range.start; page < range.end; page += PAGE) {
-        if (!heap_is_zero((struct range){page, page + PAGE}))
+        if (*(const volatile uint64_t *)page || !heap_is_zero((struct range){page, page + PAGE}))
             continue;
         memset((void *)run, 0, page - run);
         run = page + PAGE;

@@ -15,7 +15,9 @@ struct node {
     atomic_uint next;
 };
 static struct region nodes;
-static atomic_uint nodes_used; /* node 0 stands for none */
+
+/* One cycle takes the odd nodes in turn, and the next the even ones. Node 0 stands for none. */
+static atomic_uint next_node;
 
 /* Amounts are in objects or blocks. */
 static struct stack {
@@ -51,13 +53,13 @@ static size_t pop(struct stack *stack) {
 static bool push(struct stack *stack, size_t offset, unsigned groups, size_t amount) {
     if (atomic_load(&stack->offered) >= atomic_load(&stack->room))
         return false;
-    unsigned first = atomic_fetch_add(&nodes_used, groups), last = first + groups - 1;
+    unsigned first = atomic_fetch_add(&next_node, 2 * groups), last = first + 2 * (groups - 1);
     if ((last + 1) * sizeof(struct node) > atomic_load(&nodes.size))
         return false;
     atomic_fetch_add(&stack->offered, amount);
-    for (unsigned i = first; i <= last; i++) {
-        atomic_store_explicit(&node_at(i)->offset, offset + i - first, memory_order_relaxed);
-        atomic_store_explicit(&node_at(i)->next, i + 1, memory_order_relaxed);
+    for (unsigned i = first; i <= last; i += 2) {
+        atomic_store_explicit(&node_at(i)->offset, offset + (i - first) / 2, memory_order_relaxed);
+        atomic_store_explicit(&node_at(i)->next, i + 2, memory_order_relaxed);
     }
     uint64_t top = atomic_load(&stack->top);
     do
@@ -68,6 +70,10 @@ static bool push(struct stack *stack, size_t offset, unsigned groups, size_t amo
 
 static size_t objects_in(const struct size_class *class) {
     return class->pages * PAGE / class->size;
+}
+
+static size_t amount_in_node(unsigned kind) {
+    return kind < CLASS_COUNT ? min_size(objects_in(&slabs.classes[kind]), 64) : 1;
 }
 
 static void *open_group(unsigned class_index, size_t offset, unsigned *first, uint64_t *objects) {
@@ -132,19 +138,37 @@ void spares_flush(void) {
     }
 }
 
-void spares_begin_cycle(void) {
-    spares_flush();
-    size_t needed = 0;
-    for (unsigned kind = 1; kind < KIND_COUNT; kind++) {
-        size_t asked = atomic_load(&stacks[kind].asked);
-        atomic_store_explicit(&stacks[kind].asked, 0, memory_order_relaxed);
-        atomic_store_explicit(&stacks[kind].room, asked, memory_order_relaxed);
-        needed +=
-            kind < CLASS_COUNT ? asked / min_size(objects_in(&slabs.classes[kind]), 64) : asked;
+/* Returns the first of the nodes that it has taken off. */
+static unsigned take_all(struct stack *stack) {
+    uint64_t top = atomic_load(&stack->top);
+    while ((uint32_t)top && !atomic_compare_exchange_weak(&stack->top, &top, after(top, 0)))
+        continue;
+    return (uint32_t)top;
+}
+
+/* Cycles vary, so there is room for a little more than the last one took. */
+static void renew(unsigned kind) {
+    struct stack *stack = &stacks[kind];
+    unsigned node = take_all(stack);
+    size_t asked = atomic_exchange(&stack->asked, 0);
+    atomic_store(&stack->room, asked + asked / 4);
+    atomic_store(&stack->offered, 0);
+    for (; node; node = atomic_load(&node_at(node)->next)) {
+        size_t offset = atomic_load(&node_at(node)->offset);
+        if (!push(stack, offset, 1, amount_in_node(kind)))
+            give_back(kind, offset);
     }
-    region_grow(&nodes,
-                min_size((needed + KIND_COUNT * SLAB_MAX_GROUPS) * sizeof(struct node), GIB));
-    atomic_store(&nodes_used, 1);
+}
+
+void spares_begin_cycle(void) {
+    size_t needed = KIND_COUNT * SLAB_MAX_GROUPS;
+    for (unsigned kind = 1; kind < KIND_COUNT; kind++)
+        needed += 2 * atomic_load(&stacks[kind].asked) / amount_in_node(kind);
+    region_grow(&nodes, min_size(2 * needed * sizeof(struct node), GIB));
+    atomic_store(&next_node, atomic_load(&next_node) % 2 + 1);
+    for (unsigned kind = 1; kind < KIND_COUNT; kind++)
+        if (atomic_load(&stacks[kind].asked) || atomic_load(&stacks[kind].room))
+            renew(kind);
 }
 
 size_t spares_size(void) {

@@ -1,7 +1,7 @@
 /* Empty slabs and plain blocks that a sweep has released, kept for the next requests of their size.
  * A program that allocates and frees at a steady rate is thereby spared jemalloc's work of merging
- * and splitting them, and finds its blocks' untouched pages where they were. Only as many are kept
- * as were asked for in the last cycle, and only until the next sweep. No lock is taken. */
+ * and splitting them, and finds its blocks' untouched pages where they were. Only about as many are
+ * kept as were asked for in the last cycle. No lock is taken. */
 #pragma once
 
 #include "lib/heap/block.h"
@@ -20,8 +20,10 @@ void spares_note_claim(unsigned kind, size_t count);
 
 /* The rest needs recycling_lock, which workers may share. */
 
-/* Gives everything to jemalloc. The second then makes room for what a sweep is about to release. */
+/* Gives everything to jemalloc. */
 void spares_flush(void);
+
+/* Before a sweep releases anything. */
 void spares_begin_cycle(void);
 
 /* Every object of the slab is free. Both return false if jemalloc is to have it. */

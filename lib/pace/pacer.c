@@ -141,7 +141,11 @@ void pacer_end_sweep(const struct sweep_cost *cost, bool may_open) {
     if (!cost->is_exceptional) {
         input.spared = cost->owned_read ? excess(input.footprint, cost->owned_read) : 0;
         input.foreign = cost->foreign_read;
-        input.mark_time = cost->mark_time;
+        /* A slow sweep among quick ones would raise the trigger, and the faults that follow would
+         * slow the next. */
+        static uint64_t last_mark_time = 60 * SECOND;
+        input.mark_time = min_size(cost->mark_time, last_mark_time + last_mark_time / 4);
+        last_mark_time = cost->mark_time;
     }
     input.last_trigger = pacer_trigger();
     set_triggers();

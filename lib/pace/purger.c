@@ -50,7 +50,8 @@ void purger_review(bool in_sweep) {
     if (!window.sweeps && spares_size() > window.spares - window.spares / 8)
         spares_flush();
     /* Cycles vary; and between sweeps, the program may go on taking pages as it has done. */
-    size_t reserve = window.sweeps ? pacer_trigger() / 4 : 2 * excess(window.first, free_bytes);
+    size_t reserve = window.sweeps ? max_size(pacer_trigger() / 4, min_size(pacer_trigger(), MUCH))
+                                   : 2 * excess(window.first, free_bytes);
     size_t amount = triggers_purge_amount(window.fewest, reserve), goal = free_bytes - amount;
     purge(amount, LONG_RUN);
     size_t missing = excess(jemalloc_layer_dirty(), goal);

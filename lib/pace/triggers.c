@@ -6,6 +6,8 @@
  * balance when marking takes this share of the time for each multiple of the threshold. */
 #define TIME_PER_MULTIPLE 0.12
 
+#define STEADY_WITHIN 0.1
+
 /* Unless max_threshold says otherwise, the ceiling is this many times the threshold. */
 #define DEFAULT_CEILING 8
 
@@ -34,6 +36,9 @@ static size_t balanced_trigger(const struct trigger_input *input, size_t base, s
     double square = (double)base * (double)input->freed * share / TIME_PER_MULTIPLE;
     double last = (double)input->last_trigger, quotient = square / last;
     double next = (last + (quotient < 2 * last ? quotient : 2 * last)) / 2;
+    /* Each rise costs page faults, and each fall a purge. */
+    if (next > last * (1 - STEADY_WITHIN) && next < last * (1 + STEADY_WITHIN))
+        next = last;
     return next < (double)ceiling ? (size_t)next : ceiling;
 }
 

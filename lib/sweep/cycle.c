@@ -27,6 +27,8 @@
 /* Marking that holds the program up counts this many times more in setting the pace. */
 #define STALL_WEIGHT 2
 
+#define FEW_PINS MIB
+
 struct lock recycling_lock;
 
 /* What is known of the running sweep. */
@@ -81,7 +83,11 @@ static void mark(struct cycle *cycle) {
 static void reclaim(enum reclaim level) {
     if (level != RECLAIM_UNUSED)
         purger_purge_all();
-    if ((level == RECLAIM_ADDRESSES || limits_count_address_space()) && heap_can_unmap())
+    static uint64_t purged_then;
+    bool has_purged = stats_get(STAT_bytes_purged) != purged_then;
+    purged_then = stats_get(STAT_bytes_purged);
+    if ((level == RECLAIM_ADDRESSES || (has_purged && limits_count_address_space())) &&
+        heap_can_unmap())
         jemalloc_layer_unmap();
     ledger_remove(give_back_take_weight());
 }
@@ -101,7 +107,11 @@ static void recycle(const struct cycle *cycle) {
     lock_acquire(&recycling_lock);
     spares_begin_cycle();
     purger_review(true);
-    struct load released = cycle->may_release ? recycler_release() : (struct load){0, 0};
+    /* A few pins come and go, and each page fault that follows costs the next sweep its kept plan.
+     */
+    bool give_back_pins = cycle->request->purpose != PURPOSE_ROUTINE || ledger_pinned() >= FEW_PINS;
+    struct load released =
+        cycle->may_release ? recycler_release(give_back_pins) : (struct load){0, 0};
     struct load held = {cycle->candidates.bytes - released.bytes,
                         excess(cycle->candidates.weight, released.weight)};
     if (cycle->may_release && cycle->request->purpose > PURPOSE_YOUNG)

@@ -67,11 +67,13 @@ bool heap_scan_is_unused(struct range range) {
     return true;
 }
 
-bool heap_scan_is_busy(struct range range) {
-    size_t first = (range.start - heap.base) / PAGE, count = range_size(range) / PAGE, live = 0;
+bool heap_scan_is_busy(const struct chunk *chunk) {
+    size_t count = 0, live = 0;
     heap_scan_begin(false, true);
-    for (size_t page = first; page < first + count; page++)
-        live += heap_scan_needs_page(page, false);
+    for (uintptr_t page = chunk->range.start; page < chunk->range.end; page += PAGE) {
+        count += !chunk_skips(chunk, page);
+        live += heap_scan_wants(chunk, page, false);
+    }
     return 2 * live < count;
 }
 
@@ -87,22 +89,45 @@ bool heap_scan_run(struct worker *worker, struct range range, bool in_place) {
     return true;
 }
 
-static void scan_pages_in_place(struct worker *worker, size_t first, size_t end, bool all) {
+bool heap_scan_wants(const struct chunk *chunk, uintptr_t page, bool all) {
+    return !chunk_skips(chunk, page) && heap_scan_needs_page((page - heap.base) / PAGE, all);
+}
+
+/* One answer serves all the pages of a block in quarantine, which stays where it is during a pass.
+ */
+static uintptr_t end_of_same_answer(uintptr_t address) {
+    size_t page = (address - heap.base) / PAGE;
+    page_entry entry = heap_entry(page);
+    size_t first = is_slab(entry) ? 0 : large_head_page(page, entry);
+    page_entry head = heap_entry(first);
+    return !is_slab(head) && (head & LARGE_QUARANTINED)
+               ? max_size(large_pages(first, head).end, address + PAGE)
+               : address + PAGE;
+}
+
+static void scan_pages_in_place(struct worker *worker, const struct chunk *chunk, bool all) {
     const char *pages[CHUNK_SIZE / PAGE];
     size_t count = 0;
-    for (size_t page = first; page < end; page++)
-        if (heap_scan_needs_page(page, all))
-            pages[count++] = (const char *)(heap.base + page * PAGE);
+    for (uintptr_t page = chunk->range.start, end; page < chunk->range.end; page = end) {
+        end = min_size(end_of_same_answer(page), chunk->range.end);
+        if ((end == page + PAGE && chunk_skips(chunk, page)) ||
+            !heap_scan_needs_page((page - heap.base) / PAGE, all))
+            continue;
+        for (; page < end; page += PAGE)
+            if (!chunk_skips(chunk, page))
+                pages[count++] = (const char *)page;
+    }
     scan_pages(pages, count);
     worker->scanned += count * PAGE;
 }
 
-static bool scan_runs(struct worker *worker, size_t first, size_t end, bool all, bool in_place) {
-    for (size_t page = first; page < end; page++) {
-        size_t run = page;
-        while (page < end && heap_scan_needs_page(page, all))
-            page++;
-        if (run < page && !heap_scan_run(worker, heap_pages(run, page - run), in_place))
+static bool scan_runs(struct worker *worker, const struct chunk *chunk, bool all) {
+    for (uintptr_t page = chunk->range.start; page < chunk->range.end; page += PAGE) {
+        uintptr_t run = page;
+        while (page < chunk->range.end && heap_scan_wants(chunk, page, all))
+            page += PAGE;
+        if (run < page &&
+            !heap_scan_run(worker, (struct range){run, page}, chunk->kind == CHUNK_HEAP))
             return false;
     }
     return true;
@@ -116,11 +141,11 @@ bool heap_scan_chunk(struct worker *worker, const struct chunk *chunk, bool all)
             __builtin_prefetch(slab_states(heap_entry(page)));
 
     readers_enter(worker, chunk->range.start);
-    bool in_place = chunk->kind == CHUNK_HEAP, done = true;
-    if (can_read_directly(chunk->range, in_place))
-        scan_pages_in_place(worker, first, end, all);
+    bool done = true;
+    if (can_read_directly(chunk->range, chunk->kind == CHUNK_HEAP))
+        scan_pages_in_place(worker, chunk, all);
     else
-        done = scan_runs(worker, first, end, all, in_place);
+        done = scan_runs(worker, chunk, all);
     readers_leave(worker);
     return done;
 }

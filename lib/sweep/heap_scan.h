@@ -15,14 +15,15 @@ bool heap_scan_chunk(struct worker *worker, const struct chunk *chunk, bool all)
 /* For the leader. See is_unused there. */
 bool heap_scan_is_unused(struct range range);
 
-/* For the leader: whether so little of the range is live that its pages are likely to be reused. */
-bool heap_scan_is_busy(struct range range);
+/* For the leader: whether so little of the chunk is live that its pages are likely to be reused. */
+bool heap_scan_is_busy(const struct chunk *chunk);
 
 /* For workers: scans an object, unless it is sealed. Returns as reader_scan does. */
 bool heap_scan_object(struct worker *worker, struct range object);
 
 /* The steps of those two, between readers_enter and readers_leave. */
 bool heap_scan_needs_page(size_t page, bool all);
+bool heap_scan_wants(const struct chunk *chunk, uintptr_t page, bool all);
 bool heap_scan_run(struct worker *worker, struct range range, bool in_place);
 
 /* Whether a large candidate is left out until it turns out to be pinned. One without pages is not:

@@ -116,9 +116,17 @@ static void step_down(void) {
     workers_wake();
 }
 
-/* Requests that come before the counts are reset are served by this sweep, unless they wait. */
 static bool take_request(void) {
     return atomic_fetch_and(&state, ~(unsigned)WANTED) & WANTED;
+}
+
+/* A thread may have asked again between the last sweep's taking its request and resetting the
+ * counts. */
+static bool request_is_stale(void) {
+    for (size_t i = 0; i < PURPOSE_COUNT; i++)
+        if (atomic_load(&waiters[i]))
+            return false;
+    return pacer_pressure() < PRESSURE_DUE;
 }
 
 /* Returns whether the state changed before the time was up. */
@@ -167,6 +175,10 @@ static void lead_in_background(void *worker) {
         workers_start_helpers();
         pacer_read_limits();
         while (await_request() && take_request()) {
+            if (request_is_stale()) {
+                workers_wake();
+                continue;
+            }
             enum cycle_outcome outcome = sweep_once((struct cycle_request){0});
             if (outcome == CYCLE_ABANDONED)
                 shrink();

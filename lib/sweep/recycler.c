@@ -12,6 +12,7 @@
 #include <string.h>
 
 static atomic_size_t weightless; /* bytes released beyond their weight */
+static bool pins_lose_pages;
 
 static void show_watchers(size_t page, page_entry entry, size_t group, uint64_t objects) {
     bool readable = !heap_any_altered(heap_pages(page, slab_class(entry)->pages));
@@ -89,13 +90,15 @@ static bool pins_have_lasted(page_entry entry) {
 static size_t release(size_t page, page_entry entry) {
     if (!is_slab(entry) && (entry & LARGE_CANDIDATE))
         return release_block(page, entry);
-    if (is_slab(entry) ? pins_have_lasted(entry)
-                       : (entry & LARGE_PINNED) && state_note_block_lingers(page))
+    if (pins_lose_pages &&
+        (is_slab(entry) ? pins_have_lasted(entry)
+                        : (entry & LARGE_PINNED) && state_note_block_lingers(page)))
         give_back_pinned(page, entry);
     return is_slab(entry) ? release_slab(page, entry) : 0;
 }
 
-struct load recycler_release(void) {
+struct load recycler_release(bool give_back_pins) {
+    pins_lose_pages = give_back_pins;
     size_t weight = candidates_walk(release);
     return (struct load){weight + atomic_exchange(&weightless, 0), weight};
 }

@@ -4,5 +4,6 @@
 
 #include "lib/pace/ledger.h"
 
-/* Returns what it has released. Objects that stay pinned lose their pages. */
-struct load recycler_release(void);
+/* Returns what it has released. With `give_back_pins`, objects that stay pinned lose their pages.
+ */
+struct load recycler_release(bool give_back_pins);

@@ -112,7 +112,7 @@ static bool scan_chunk(struct worker *worker, const struct chunk *chunk, bool al
     bool done = true;
     for (uintptr_t at = chunk->range.start; at < chunk->range.end && done; at += PAGE) {
         struct range page = {at, at + PAGE};
-        if (!heap_scan_needs_page((at - heap.base) / PAGE, all))
+        if (!heap_scan_wants(chunk, at, all))
             continue;
         if (chunk->kind != CHUNK_HEAP)
             heap_alter(page);
