@@ -105,7 +105,8 @@ static inline size_t shadow_granule_at(const void *granules, size_t width, size_
 /* For vector kernels, which have dropped the top bits: marks those of the granules that are wanted,
  * counting from `first`, a page's. Returns true if it has left out a deep or covered one. Each
  * granule's number has `width` bytes, a constant. */
-static inline bool shadow_test(size_t first, const void *granules, size_t width, size_t count) {
+__attribute__((always_inline)) static inline bool shadow_test(size_t first, const void *granules,
+                                                              size_t width, size_t count) {
     const _Atomic uint32_t *slots = shadow.slots + first / (PAGE / GRANULE);
     const uint64_t *wanted = shadow.wanted;
     bool any_deep = false;

@@ -182,8 +182,10 @@ struct pass_result sweep_pass(const struct pass *pass) {
     deadline = pass->budget && start ? start + pass->budget : 0;
     checked_at = 0;
     workers_leader();
-    if (!plan_make(&plan, pass->kind))
+    if (!plan_make(&plan, pass->kind)) {
+        result.plan_time = sys_cpu_time() - start;
         check_time();
+    }
     scan_chunks();
     result.read = workers_take_scanned();
     result.shared_read = atomic_exchange(&shared_read, 0);

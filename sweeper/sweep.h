@@ -38,6 +38,7 @@ struct pass_result {
     size_t shared_read;        /* the part of that which is shared memory */
     size_t shared_size;        /* of all shared mappings that may be written to */
     uint64_t time, epoll_time; /* of the CPU; the first does not include the second */
+    uint64_t plan_time; /* the part of `time` in which it asked for pages; 0 for a kept plan */
 };
 
 /* For start-up. */

@@ -24,7 +24,7 @@
 static struct worker contexts[MAX_WORKERS];
 static struct thread threads[1 + MAX_HELPERS];
 static struct region memory;
-static unsigned helper_count, context_count;
+static unsigned helper_count, context_count, cpu_count;
 static atomic_uint lent_contexts; /* a bit for each worker that a mutator holds */
 static atomic_bool stopping;
 
@@ -45,6 +45,7 @@ static struct {
 static atomic_uint ticket_now, sleepers;
 
 void workers_create(unsigned helpers, unsigned mutators) {
+    cpu_count = mutators;
     helper_count = (unsigned)min_size(helpers, MAX_HELPERS);
     context_count = (unsigned)min_size(1 + helper_count + mutators, MAX_WORKERS);
     region_create(&memory, context_count * WORKER_SIZE);
@@ -242,6 +243,10 @@ void workers_stop_helpers(void) {
     workers_wake();
     for (unsigned i = 1; i <= helper_count; i++)
         thread_join(&threads[i]);
+}
+
+unsigned workers_cpu_count(void) {
+    return cpu_count;
 }
 
 unsigned workers_helper_count(void) {

@@ -43,6 +43,7 @@ long workers_descriptor_error(void);
 void workers_start_helpers(void);
 void workers_stop_helpers(void);
 unsigned workers_helper_count(void);
+unsigned workers_cpu_count(void); /* at start-up */
 struct worker *workers_leader(void);
 size_t workers_take_scanned(void);
 bool workers_include(int thread_id);

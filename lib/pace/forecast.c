@@ -28,6 +28,7 @@ static struct record {
     struct sight then;
     bool is_guess; /* to be made at the next look */
 } whole, young;
+static unsigned plan_share;
 
 void forecast_update(void) {
     uint64_t faults = usage_faults(false);
@@ -56,6 +57,10 @@ size_t forecast_whole_read(void) {
            excess(now.shared, whole.then.shared);
 }
 
+unsigned forecast_plan_share(void) {
+    return plan_share;
+}
+
 size_t forecast_resident(void) {
     return now.resident;
 }
@@ -64,6 +69,7 @@ size_t forecast_resident(void) {
 void forecast_note(enum pass_kind kind, const struct pass_result *result, bool was_cut_short) {
     struct record *record = kind == PASS_YOUNG ? &young : &whole;
     uint64_t time = was_cut_short ? 2 * result->time : result->time;
+    plan_share = (unsigned)(100 * result->plan_time / max_size(result->time, 1));
     now.shared = min_size(result->shared_size, LARGEST_SHARED);
     *record = (struct record){max_size(time, (record->time + time) / 2),
                               was_cut_short ? forecast_whole_read() : result->read, now, false};

@@ -19,3 +19,6 @@ void forecast_note(enum pass_kind kind, const struct pass_result *result, bool w
 
 /* The evidence for young passes is new, so the last one says nothing. */
 void forecast_restart_young(void);
+
+/* How many percent of the last pass went on finding its pages. */
+unsigned forecast_plan_share(void);

@@ -20,12 +20,17 @@
 /* A forked child has good evidence already, until its sweeps take this many percent of the time. */
 #define FORK_TIME_SHARE 4
 
-/* A trial can cost six passes. So where passes are short, it waits until they have cost far more.
- */
+/* A trial can cost six passes. So it waits until marking has cost this many: the second figure if a
+ * pass does not fit on the mutator, and none if it is several times too long. */
 #define PASSES_PER_TRIAL 32
+#define LONG_PASSES_PER_TRIAL 16
+#define FAR_TOO_LONG 3
 
 /* Tracking cannot pay if freeing alone writes to one page in this many. */
 #define TOO_SCATTERED 3
+
+/* A heap is sparse if it spans this many times what is resident. */
+#define SPARSE_HEAP 8
 
 /* What the first write to a protected page costs the program. */
 #define FAULT_TIME (2 * MICROSECOND)
@@ -104,15 +109,26 @@ static void back_off(struct backoff *backoff) {
         (unsigned)min_size(max_size(2 * (size_t)backoff->last, FIRST_WAIT), LONGEST_WAIT);
 }
 
+/* Finding such a heap's pages takes much of a pass, and tracking would not spare that. */
+static bool is_sparse(void) {
+    return evidence_in_use() == EVIDENCE_NONE && forecast_plan_share() >= 15 &&
+           heap_size() > SPARSE_HEAP * forecast_resident();
+}
+
+static bool trial_is_due(uint64_t time) {
+    bool fits = time <= last_pass_capacity();
+    if (evidence_in_use() == EVIDENCE_FORK)
+        return !fits || fork_share >= FORK_TIME_SHARE;
+    return time > FAR_TOO_LONG * last_pass_capacity() ||
+           time_since_trial >= time * (fits ? PASSES_PER_TRIAL : LONG_PASSES_PER_TRIAL);
+}
+
 bool epoch_wants_tracking(void) {
     if (evidence_is_tracking() || for_good.left)
         return false;
     uint64_t time = forecast_time(PASS_YOUNG);
-    bool is_worth_trying = evidence_in_use() == EVIDENCE_NONE
-                               ? time_since_trial >= PASSES_PER_TRIAL * time
-                               : fork_share >= FORK_TIME_SHARE;
-    return is_named() || (time >= WORTH_TRACKING && !frees_are_scattered &&
-                          (time > last_pass_capacity() || is_worth_trying));
+    return is_named() ||
+           (time >= WORTH_TRACKING && !frees_are_scattered && !is_sparse() && trial_is_due(time));
 }
 
 bool epoch_can_wait_for_sweep(void) {
@@ -120,7 +136,7 @@ bool epoch_can_wait_for_sweep(void) {
 }
 
 bool epoch_wants_tracking_once(void) {
-    return evidence_in_use() == EVIDENCE_NONE && !for_one_sweep.left &&
+    return evidence_in_use() == EVIDENCE_NONE && !for_one_sweep.left && !is_sparse() &&
            forecast_time(PASS_YOUNG) > last_pass_capacity();
 }
 

@@ -12,8 +12,9 @@
 #include "lib/sweep/transitive.h"
 #include "sweeper/evidence.h"
 
-/* A sweep that is expected to take longer gets a thread. */
+/* A sweep that is expected to take longer gets a thread; sooner if that has a CPU to run on. */
 #define BRIEF (4 * MILLISECOND)
+#define BRIEF_WITH_A_SPARE_CPU (2 * MILLISECOND)
 
 /* Trimming may sweep for this long, and for as long again for each 4 MiB that it can return. */
 #define TRIM_TIME (2 * MILLISECOND)
@@ -100,7 +101,8 @@ struct method method_choose(enum purpose purpose, enum leadership leadership, bo
     if (method.action != METHOD_SWEEP)
         return method;
     if (leadership == LED_BY_MUTATOR_BRIEFLY &&
-        forecast_time(method.scope->pass) + overhead > BRIEF) {
+        forecast_time(method.scope->pass) + overhead >
+            (workers_cpu_count() > 1 ? BRIEF_WITH_A_SPARE_CPU : BRIEF)) {
         method.action = METHOD_NEEDS_WORKER;
         return method;
     }
