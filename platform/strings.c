@@ -23,6 +23,9 @@ void *OWN(memmove)(void *to, const void *from, size_t size) {
     char *target = to;
     const char *source = from;
     if ((uintptr_t)to - (uintptr_t)from < size) {
+        for (; size >= sizeof(block); size -= sizeof(block))
+            *(block *)(target + size - sizeof(block)) =
+                *(const block *)(source + size - sizeof(block));
         while (size--)
             target[size] = source[size];
         return to;

@@ -166,6 +166,10 @@ static bool await_request(void) {
     }
 }
 
+static bool has_little_to_give_back(void) {
+    return pacer_unswept() + ledger_backlog() + purger_free_size() < WORTH_A_THREAD;
+}
+
 static void lead_in_background(void *worker) {
     (void)worker;
     long error = workers_descriptor_error();
@@ -182,7 +186,8 @@ static void lead_in_background(void *worker) {
             enum cycle_outcome outcome = sweep_once((struct cycle_request){0});
             if (outcome == CYCLE_ABANDONED)
                 shrink();
-            if (workers_should_be_replaced(outcome == CYCLE_FAILED))
+            if (workers_should_be_replaced(outcome == CYCLE_FAILED) ||
+ (method_can_do_without_thread() && has_little_to_give_back()))
                 break;
         }
         epoch_stop_tracking(true);
@@ -207,10 +212,6 @@ static void lead_here(void *worker) {
 static void fail_here(void *worker) {
     (void)worker;
     fail_once("cannot block signals", 0);
-}
-
-static bool has_little_to_give_back(void) {
-    return pacer_unswept() + ledger_backlog() + purger_free_size() < WORTH_A_THREAD;
 }
 
 static void try_to_lead_here(void *worker) {

@@ -16,12 +16,16 @@
 #define BRIEF (4 * MILLISECOND)
 #define BRIEF_WITH_A_SPARE_CPU (2 * MILLISECOND)
 
+/* After this many in a row that were well within that, the thread leaves again. */
+#define BRIEF_STREAK 32
+
 /* Trimming may sweep for this long, and for as long again for each 4 MiB that it can return. */
 #define TRIM_TIME (2 * MILLISECOND)
 
 static uint64_t overhead;
 static uint64_t freed_before_trim; /* as STAT_bytes_quarantined counts */
 static bool last_was_young;
+static unsigned brief_streak; /* of sweeps that had a thread and could have done without */
 
 void method_note_overhead(uint64_t time) {
     overhead = time;
@@ -29,6 +33,10 @@ void method_note_overhead(uint64_t time) {
 
 void method_note_trimmed(void) {
     freed_before_trim = stats_get(STAT_bytes_quarantined);
+}
+
+bool method_can_do_without_thread(void) {
+    return brief_streak >= BRIEF_STREAK;
 }
 
 static bool whole_costs_little_more(void) {
@@ -100,9 +108,10 @@ struct method method_choose(enum purpose purpose, enum leadership leadership, bo
         choose_scope(&method, purpose, leadership, freed, heap_size);
     if (method.action != METHOD_SWEEP)
         return method;
-    if (leadership == LED_BY_MUTATOR_BRIEFLY &&
-        forecast_time(method.scope->pass) + overhead >
-            (workers_cpu_count() > 1 ? BRIEF_WITH_A_SPARE_CPU : BRIEF)) {
+    uint64_t time = forecast_time(method.scope->pass) + overhead;
+    uint64_t brief = workers_cpu_count() > 1 ? BRIEF_WITH_A_SPARE_CPU : BRIEF;
+    brief_streak = has_one_thread && time < brief * 2 / 3 && !evidence_is_tracking() ? brief_streak + 1 : 0;
+    if (leadership == LED_BY_MUTATOR_BRIEFLY && time > brief) {
         method.action = METHOD_NEEDS_WORKER;
         return method;
     }

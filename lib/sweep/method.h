@@ -42,3 +42,6 @@ void method_note_overhead(uint64_t time);
 
 /* The pages in quarantine have just been given back, or all of it has been swept. */
 void method_note_trimmed(void);
+
+/* Whether the program's only thread could have made the latest sweeps by itself. */
+bool method_can_do_without_thread(void);
