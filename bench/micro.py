@@ -40,10 +40,16 @@ SHAPES = (
     Microbenchmark("garbage-10g", _GARBAGE, command="shapes garbage 10240"),
     Microbenchmark("forked", "A worker forked from a 512 MiB master", command="shapes forked 512"),
     Microbenchmark("threads", "Garbage beside 4,000 idle threads", command="shapes threads 4000"),
-    Microbenchmark("epoll", "Garbage beside 10,000 idle epoll descriptors", command="shapes epoll 10000"),
+    Microbenchmark(
+        "epoll", "Garbage beside 10,000 idle epoll descriptors", command="shapes epoll 10000"
+    ),
     Microbenchmark("trim", "malloc_trim beside a 512 MiB heap", command="shapes trim 512"),
-    Microbenchmark("file", "Garbage beside an untouched 2 GiB shared file", command="shapes file 2048"),
-    Microbenchmark("ring", "A ring of 4,096 freed 64 KiB buffers' addresses", command="shapes ring 4096"),
+    Microbenchmark(
+        "file", "Garbage beside an untouched 2 GiB shared file", command="shapes file 2048"
+    ),
+    Microbenchmark(
+        "ring", "A ring of 4,096 freed 64 KiB buffers' addresses", command="shapes ring 4096"
+    ),
 )
 _PEAK = "Peak RSS of big blocks, in MiB"
 BLOCKS = (

@@ -36,14 +36,18 @@ class _Tally:
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Pinned(Server):
+class Pinned(Server):
+    """A server whose `load` is one short burst."""
+
     metered: bool = True
 
     def measure(self, config: Config, timeout_s: float) -> Sample:
+        """Runs once. Raises RunError if there is no result."""
         (sample,) = self.measure_round({config: timeout_s})
         return sample
 
     def measure_round(self, timeouts_s: Mapping[Config, float]) -> list[Sample]:
+        """Runs under all the configurations side by side."""
         if len(CPUS) < 2:
             raise RunError("the pinned suite needs two CPUs")
         timeout_s = sum(timeouts_s.values())
@@ -88,7 +92,7 @@ class _Pinned(Server):
         )
 
 
-class _Redis(_Pinned, Redis):
+class _Redis(Pinned, Redis):
     @contextlib.contextmanager
     def setting(self, server: Process, port: int, timeout_s: float) -> Iterator[None]:
         redis.store_keys(port, REDIS_KEYS, timeout_s)
@@ -98,7 +102,7 @@ class _Redis(_Pinned, Redis):
         return redis.overwrite_keys(port, REDIS_KEYS, 100_000, timeout_s)
 
 
-class _Nginx(_Pinned, Nginx):
+class _Nginx(Pinned, Nginx):
     def load(self, port: int, timeout_s: float) -> Load:
         # wrk takes only whole seconds. Interrupted, it reports at the next tenth of one.
         command = "timeout --preserve-status --signal INT 0.15 wrk -t1 -c64 -d10s --latency"

@@ -29,7 +29,7 @@ CLEAN_ENVIRONMENT = {"PATH": "/usr/bin:/bin:/usr/sbin:/sbin:/usr/games", "LC_ALL
 
 @contextlib.contextmanager
 def confined(cpu: int | None) -> Iterator[None]:
-    """The children and threads that are started meanwhile run on this CPU alone, if one is given."""
+    """Children and threads that start meanwhile run on this CPU alone, if one is given."""
     allowed = os.sched_getaffinity(0)
     if cpu is not None:
         os.sched_setaffinity(0, {cpu})

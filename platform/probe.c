@@ -4,14 +4,12 @@
 #include "platform/cpu.h"
 #include "platform/sandbox.h"
 #include "platform/sys.h"
-#include "platform/text.h"
 
 #include <fcntl.h>
 #include <linux/userfaultfd.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/utsname.h>
 #include <sys/wait.h>
 
 enum verdict { UNTRIED, WISHED, SAFE, DEADLY };
@@ -39,12 +37,7 @@ static int try_call(void *argument) {
 
 /* Before Linux 5.16, a fatal signal that dumps core kills all who share the memory. */
 static bool dies_alone(void) {
-    struct utsname system = {0};
-    const char *release = system.release;
-    uint64_t major = 0, minor = 0;
-    return SYS(uname, &system) == 0 && text_read_number(&release, 10, &major) &&
-           text_skip(&release, ".") && text_read_number(&release, 10, &minor) &&
-           major * 1000 + minor >= 5016;
+    return sys_is_at_least(5, 16);
 }
 
 /* The child has no exit signal, so the program neither hears of it nor waits for it. */

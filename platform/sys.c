@@ -1,11 +1,14 @@
 #include "platform/sys.h"
 
+#include "platform/text.h"
+
 #include <limits.h>
 #include <linux/futex.h>
 #include <signal.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
+#include <sys/utsname.h>
 #include <time.h>
 
 static bool emulated, drops_pages = true;
@@ -132,4 +135,16 @@ long sys_protect(struct range range, int protection) {
 
 long sys_unmap(struct range range) {
     return SYS(munmap, range.start, range_size(range));
+}
+
+bool sys_is_at_least(unsigned major, unsigned minor) {
+    static _Atomic uint64_t version;
+    struct utsname system = {0};
+    const char *release = system.release;
+    uint64_t first = 0, second = 0;
+    if (!atomic_load(&version) && SYS(uname, &system) == 0 &&
+        text_read_number(&release, 10, &first) && text_skip(&release, ".") &&
+        text_read_number(&release, 10, &second))
+        atomic_store(&version, first * 1000 + second);
+    return atomic_load(&version) >= major * 1000UL + minor;
 }

@@ -38,6 +38,9 @@ bool sys_is_emulated(void);
 
 size_t sys_page_size(void);
 
+/* Whether the kernel says that it is this version or later. */
+bool sys_is_at_least(unsigned major, unsigned minor);
+
 /* The system's pages that lie wholly within the range; an empty range at its end if there is none.
  */
 struct range sys_whole_pages(struct range range);

@@ -19,6 +19,7 @@ const char *const tracking_names[] = {"auto", "userfaultfd", "soft-dirty", "resc
 
 static enum tracking method = TRACKING_RESCAN;
 static long userfault = -1;
+static uint64_t moves_at_first_use = UINT64_MAX;
 static atomic_bool avoid_userfault;
 
 /* A self-test that ran to its end is not repeated. */
@@ -42,6 +43,7 @@ static const char *open_userfault(const struct pagemap *pagemap) {
         return "userfaultfd needs Linux 6.7";
     if (atomic_load(&avoid_userfault))
         return "the program uses userfaultfd itself";
+    moves_at_first_use = min_size(moves_at_first_use, changes_move_count());
     /* User-mode-only needs no privilege; asynchronous protection serves the kernel's writes too. */
     if (probe_is_safe(PROBE_USERFAULTFD))
         userfault = SYS(userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY);
@@ -51,7 +53,13 @@ static const char *open_userfault(const struct pagemap *pagemap) {
                : "userfaultfd is refused, as by a seccomp filter";
 }
 
+bool tracking_survives_moves(void) {
+    return sys_is_at_least(6, 13);
+}
+
 bool tracking_enrol(struct range range) {
+    if (changes_move_count() != moves_at_first_use && !tracking_survives_moves())
+        return false;
     struct uffdio_register request = {{range.start, range_size(range)}, UFFDIO_REGISTER_MODE_WP, 0};
     return SYS(ioctl, userfault, UFFDIO_REGISTER, &request) == 0;
 }

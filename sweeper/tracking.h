@@ -57,3 +57,7 @@ bool tracking_avoids_userfaultfd(void);
 
 /* For the child of a fork. */
 void tracking_forget(void);
+
+/* Older kernels leave a page that mremap has moved marked as protected, though writes to it no
+ * longer fault. There, no mapping is enrolled once the program has moved any. For any thread. */
+bool tracking_survives_moves(void);

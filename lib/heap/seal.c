@@ -82,9 +82,8 @@ bool seal_lift(size_t page, page_entry head, jemalloc_layer_pages_t *state) {
     if (head & LARGE_UNMAPPED)
         *state = !limits_counted_address_space() && heap_refill(pages) ? jemalloc_layer_purged
                                                                        : jemalloc_layer_unmapped;
-    else if (has_moved(page) && heap_replace(pages))
-        *state = jemalloc_layer_purged;
-    else if ((head & LARGE_DROPPED) && ((head & LARGE_SEALED) || heap_purge(pages)))
+    else if ((has_moved(page) && heap_replace(pages)) ||
+             ((head & LARGE_DROPPED) && ((head & LARGE_SEALED) || heap_purge(pages))))
         *state = jemalloc_layer_purged;
     else if ((head & LARGE_PINNED) && !(head & LARGE_SEALED))
         heap_zero(pages);

@@ -18,6 +18,7 @@ static struct region nodes;
 
 /* One cycle takes the odd nodes in turn, and the next the even ones. Node 0 stands for none. */
 static atomic_uint next_node;
+static atomic_bool is_renewing;
 
 /* Amounts are in objects or blocks. */
 static struct stack {
@@ -165,10 +166,21 @@ void spares_begin_cycle(void) {
     for (unsigned kind = 1; kind < KIND_COUNT; kind++)
         needed += 2 * atomic_load(&stacks[kind].asked) / amount_in_node(kind);
     region_grow(&nodes, min_size(2 * needed * sizeof(struct node), GIB));
+    atomic_store(&is_renewing, true);
     atomic_store(&next_node, atomic_load(&next_node) % 2 + 1);
     for (unsigned kind = 1; kind < KIND_COUNT; kind++)
         if (atomic_load(&stacks[kind].asked) || atomic_load(&stacks[kind].room))
             renew(kind);
+    atomic_store(&is_renewing, false);
+}
+
+/* Some stacks would still use the nodes that the next cycle takes. */
+void spares_forget(void) {
+    if (!atomic_load(&is_renewing))
+        return;
+    for (unsigned kind = 1; kind < KIND_COUNT; kind++)
+        take_all(&stacks[kind]);
+    atomic_store(&is_renewing, false);
 }
 
 size_t spares_size(void) {

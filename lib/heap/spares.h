@@ -32,3 +32,6 @@ bool spares_keep_block(void *block, size_t size);
 
 /* Any thread: about how many bytes are kept. */
 size_t spares_size(void);
+
+/* For the child of a fork, which may not have waited for the lock. */
+void spares_forget(void);

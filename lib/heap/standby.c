@@ -57,9 +57,14 @@ static bool has_room(size_t size, bool has_moved) {
 }
 
 /* Mapping the old place again would make all its neighbours soft-dirty. */
+static bool evidence_allows_moves(void) {
+    return !evidence_is_tracking() ||
+           (evidence_in_use() == EVIDENCE_USERFAULTFD && tracking_survives_moves());
+}
+
 static bool may_move(void) {
     return heap_can_unmap() && !sys_is_emulated() && !tags_are_on() && !atomic_load(&is_refused) &&
-           !atomic_load(&has_many_mappings) && evidence_in_use() != EVIDENCE_SOFT_DIRTY;
+           !atomic_load(&has_many_mappings) && evidence_allows_moves();
 }
 
 static bool put(void *block, size_t size) {
@@ -83,15 +88,15 @@ bool standby_offer(size_t page, page_entry head) {
     /* The program can now write there without a fault, which a kept plan would take for no change.
      */
     changes_note_mappings();
-    if (result < 0 || !put(next, size))
+    if (result < 0 || !evidence_allows_moves() || !put(next, size))
         give_back(next, size);
     if (result == -EPERM || result == -ENOSYS) {
         atomic_store(&is_refused, true);
         return false;
     }
     /* A block that spans several mappings may have moved in part. */
-    if (result < 0)
-        sys_unmap(large_pages(page, head));
+    if (result < 0 && sys_unmap(large_pages(page, head)) < 0)
+        atomic_store(&has_many_mappings, true);
     return true;
 }
 

@@ -275,6 +275,7 @@ void cycle_shrink(void) {
 
 void cycle_forget(void) {
     lock_reset(&recycling_lock);
+    spares_forget();
     sweep_forget();
     readers_forget();
     last_pass_forget();

@@ -187,7 +187,7 @@ static void lead_in_background(void *worker) {
             if (outcome == CYCLE_ABANDONED)
                 shrink();
             if (workers_should_be_replaced(outcome == CYCLE_FAILED) ||
- (method_can_do_without_thread() && has_little_to_give_back()))
+                (method_can_do_without_thread() && has_little_to_give_back()))
                 break;
         }
         epoch_stop_tracking(true);

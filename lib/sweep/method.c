@@ -110,7 +110,8 @@ struct method method_choose(enum purpose purpose, enum leadership leadership, bo
         return method;
     uint64_t time = forecast_time(method.scope->pass) + overhead;
     uint64_t brief = workers_cpu_count() > 1 ? BRIEF_WITH_A_SPARE_CPU : BRIEF;
-    brief_streak = has_one_thread && time < brief * 2 / 3 && !evidence_is_tracking() ? brief_streak + 1 : 0;
+    brief_streak =
+        has_one_thread && time < brief * 2 / 3 && !evidence_is_tracking() ? brief_streak + 1 : 0;
     if (leadership == LED_BY_MUTATOR_BRIEFLY && time > brief) {
         method.action = METHOD_NEEDS_WORKER;
         return method;
