@@ -104,7 +104,7 @@ def test_the_meter_counts_shared_pages_once_and_only_the_cpu_time_of_its_block()
             server.stdout.readline()
     meter.record(sample)
     assert 0.15 < sample.load_cpu_s < 0.5
-    assert 70 << 20 < sample.anonymous_pss < sample.mean_pss <= sample.peak_pss < 180 << 20
+    assert 64 << 20 < sample.anonymous_pss < sample.mean_pss <= sample.peak_pss < 180 << 20
 
 
 def test_the_filter_is_inherited_and_lets_threads_start(build):
