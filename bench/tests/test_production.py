@@ -104,6 +104,7 @@ def test_the_meter_counts_shared_pages_once_and_only_the_cpu_time_of_its_block()
             server.stdout.readline()
     meter.record(sample)
     assert 0.15 < sample.load_cpu_s < 0.5
+    # A reading during which the third process ends finds only two thirds of the shared pages.
     assert 64 << 20 < sample.anonymous_pss < sample.mean_pss <= sample.peak_pss < 180 << 20
 
 
