@@ -266,8 +266,12 @@ void cycle_purge_unused(void) {
     lock_release(&recycling_lock);
 }
 
+/* Pins that only the last sweep has found still have their pages, and no other may come. */
 void cycle_shrink(void) {
-    give_back_sealed();
+    if (ledger_pinned() >= FEW_PINS && !options.check_writes)
+        give_back_quarantine();
+    else
+        give_back_sealed();
     ledger_remove(give_back_take_weight());
     cycle_purge();
     shadow_trim();

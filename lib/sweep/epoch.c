@@ -246,6 +246,7 @@ void epoch_review(const struct epoch_outcome *outcome, bool has_own_thread) {
         if (has_own_thread && outcome->was_routine && epoch_wants_tracking())
             epoch_start_tracking(false);
     } else if (account.is_for_one_sweep) {
+        time_since_trial += outcome->time;
         for_good.left -= for_good.left != 0;
         if (outcome->was_exact)
             for_one_sweep.last = 0;
