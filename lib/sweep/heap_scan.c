@@ -155,8 +155,11 @@ bool heap_scan_object(struct worker *worker, struct range object) {
     for (uintptr_t end; done && object.start < object.end; object.start = end) {
         end = min_size(align_up(object.start + 1, CHUNK_SIZE), object.end);
         readers_enter(worker, object.start);
-        if (heap_scan_needs_page((object.start - heap.base) / PAGE, true))
-            done = heap_scan_run(worker, (struct range){object.start, end}, true);
+        struct range part = {object.start, end};
+        /* Nearly every pinned object is still zero, which is quicker to confirm than to scan. */
+        if (heap_scan_needs_page((object.start - heap.base) / PAGE, true) &&
+            !(can_read_directly(part, true) && heap_is_zero(part)))
+            done = heap_scan_run(worker, part, true);
     }
     readers_leave(worker);
     return done;
