@@ -29,18 +29,20 @@ static void add_all(struct line *line, const char *const *words) {
     }
 }
 
+enum protection { BY_CHECKS, BY_TAGS, BY_COUNTS };
+
 struct compiler {
     bool is_clang;
-    const char *plugin; /* NULL unless there is one for exactly this clang */
+    const char *version;
 };
 
-/* plugin/CMakeLists.txt names it after the quoted __VERSION__. */
-static const char *find_plugin(const char *version) {
-    char *name = cli_format("pass_%.*s", (int)strcspn(version, "\""), version);
+/* NULL unless there is one for exactly this clang. plugin/CMakeLists.txt names it likewise. */
+static const char *find_plugin(const char *kind, struct compiler compiler) {
+    char *name = cli_format("%s_%s", kind, compiler.version);
     for (char *at = name; *at; at++)
         *at = isalnum((unsigned char)*at) ? *at : '_';
     const char *path = cli_format("%s/%s.so", launch_library_folder(), name);
-    return access(path, R_OK) == 0 ? path : NULL;
+    return compiler.is_clang && access(path, R_OK) == 0 ? path : NULL;
 }
 
 /* Its name does not tell: cc may be either. */
@@ -56,13 +58,14 @@ static struct compiler identify(char *compiler) {
     }
     close(ends[1]);
     bool gnu = false;
-    struct compiler result = {0};
+    struct compiler result = {.version = ""};
     FILE *macros = fdopen(ends[0], "r");
     for (char text[256]; macros && fgets(text, sizeof text, macros);) {
         gnu |= strstr(text, "#define __GNUC__ ") != NULL;
         result.is_clang |= strstr(text, "#define __clang__ ") != NULL;
+        const char *value = text + strlen(version);
         if (!strncmp(text, version, strlen(version)))
-            result.plugin = find_plugin(text + strlen(version));
+            result.version = cli_format("%.*s", (int)strcspn(value, "\""), value);
     }
     waitpid(child, &status, 0);
     if (WIFEXITED(status) && WEXITSTATUS(status) >= EXIT_CANNOT_RUN)
@@ -106,10 +109,11 @@ static void refuse_conflicts(char **arguments) {
 }
 
 /* First on the line, so that ours is the first malloc that the loader finds. */
-static void add_libraries(struct line *line) {
+static void add_libraries(struct line *line, enum protection mode) {
+    static const char *const names[] = {"check", "tags", "count"};
     const char *folder = launch_library_folder();
     ADD(line, "-Wl,--push-state,--no-as-needed", "-Xlinker",
-        cli_format("%s/minesweeper-check.so", folder), "-Xlinker",
+        cli_format("%s/minesweeper-%s.so", folder, names[mode]), "-Xlinker",
         cli_format("%s/minesweeper.so", folder), "-Wl,--pop-state", "-Xlinker", "-rpath",
         "-Xlinker", folder);
 }
@@ -125,10 +129,10 @@ static void add_headers(struct line *line, bool clang) {
 
 /* The kernel's kind of instrumentation is the one that brings no run-time library of its own.
  * Fortified calls would go past the checked functions. */
-static void add_instrumentation(struct line *line, bool clang) {
+static void add_instrumentation(struct line *line, bool clang, bool is_inline) {
     const char *offset = cli_format("%#x", CHECK_INLINE_OFFSET);
     const char *inline_limit =
-        cli_format("asan-instrumentation-with-call-threshold=%d", CHECK_INLINE_OFFSET ? 7000 : 0);
+        cli_format("asan-instrumentation-with-call-threshold=%d", is_inline ? 7000 : 0);
     ADD(line, "-fsanitize=kernel-address", "-Wp,-U_FORTIFY_SOURCE");
     if (clang)
         ADD(line, "-Qunused-arguments", "-mllvm", cli_format("-asan-mapping-offset=%s", offset),
@@ -140,34 +144,72 @@ static void add_instrumentation(struct line *line, bool clang) {
             "asan-stack=0", "--param", "asan-globals=0");
 }
 
+/* The compilers' own inline checks know nothing of tags. A plugin can take an option only if it is
+ * loaded early as well. */
+static void add_checks(struct line *line, struct compiler compiler, enum protection mode,
+                       bool every_access) {
+    add_instrumentation(line, compiler.is_clang, CHECK_INLINE_OFFSET && mode != BY_TAGS);
+    const char *plugin = every_access ? NULL : find_plugin("pass", compiler);
+    if (plugin)
+        ADD(line, cli_format("-fpass-plugin=%s", plugin));
+    if (plugin && mode == BY_TAGS)
+        ADD(line, "-Xclang", "-load", "-Xclang", plugin, "-Xclang", "-mllvm", "-Xclang",
+            "-minesweeper-tags");
+}
+
+static void add_counting(struct line *line, struct compiler compiler, const char *name) {
+    const char *plugin = find_plugin("count", compiler);
+    if (!compiler.is_clang)
+        cli_fail(EXIT_USAGE, "--count needs clang, and %s is gcc", name);
+    if (!plugin)
+        cli_fail(EXIT_USAGE, "--count needs a pass plugin, and none was built for %s",
+                 compiler.version);
+    ADD(line, "-Qunused-arguments", cli_format("-fpass-plugin=%s", plugin));
+}
+
 static int compile(int argc, char **argv) {
-    static const struct option names[] = {{"every-access", no_argument, NULL, 'e'}, {0}};
-    bool every_access = false;
-    while (cli_next_option(&cc_command, argc, argv, "", names) == 'e')
-        every_access = true;
+    static const struct option names[] = {{"every-access", no_argument, NULL, 'e'},
+                                          {"tags", no_argument, NULL, 't'},
+                                          {"count", no_argument, NULL, 'c'},
+                                          {0}};
+    bool every_access = false, tags = false, count = false;
+    for (int option; (option = cli_next_option(&cc_command, argc, argv, "", names)) > 0;)
+        *(option == 'e' ? &every_access : option == 't' ? &tags : &count) = true;
     if (optind == argc)
         cli_fail(EXIT_USAGE, "no compiler; try 'minesweeper cc --help'");
+    if (count && (tags || every_access))
+        cli_fail(EXIT_USAGE, "--count checks no access, so it cannot be combined with %s",
+                 tags ? "--tags" : "--every-access");
+    if (tags && !CHECK_INLINE_OFFSET)
+        cli_fail(EXIT_USAGE, "--tags is for x86-64; on Arm, run the program with tags=sync");
+    enum protection mode = tags ? BY_TAGS : count ? BY_COUNTS : BY_CHECKS;
+
     char **arguments = argv + optind + 1;
     refuse_conflicts(arguments);
     struct line line = {0};
     ADD(&line, argv[optind]);
     struct compiler compiler = identify(argv[optind]);
-    add_headers(&line, compiler.is_clang);
+    if (mode != BY_COUNTS)
+        add_headers(&line, compiler.is_clang);
     if (links(arguments))
-        add_libraries(&line);
+        add_libraries(&line, mode);
     add_all(&line, (const char *const *)arguments);
-    add_instrumentation(&line, compiler.is_clang);
-    if (compiler.plugin && !every_access)
-        ADD(&line, cli_format("-fpass-plugin=%s", compiler.plugin));
+    if (mode == BY_COUNTS)
+        add_counting(&line, compiler, argv[optind]);
+    else
+        add_checks(&line, compiler, mode, every_access);
     cli_exec(line.words);
 }
 
 const struct command cc_command = {
     "cc", "compile and link with checks that stop at a use after free",
-    "Usage: minesweeper cc [--every-access] COMPILER [ARGUMENT...]\n\n"
+    "Usage: minesweeper cc [--every-access] [--tags | --count] COMPILER [ARGUMENT...]\n\n"
     "Runs gcc, g++, clang or clang++ with checks on loads and stores, and links the library, so\n"
     "the program needs no preload. It aborts with a report at the first access to freed memory.\n\n"
-    "  --every-access  with clang, check each access, not each object until it may be freed\n\n"
+    "  --every-access  with clang, check each access, not each object until it may be freed\n"
+    "  --tags          on x86-64, tag pointers, so that freed memory is reused at once\n"
+    "  --count         with clang, count references in place of checking accesses, so that freed\n"
+    "                  memory is reused once nothing points to it\n\n"
     "  minesweeper cc gcc -g -O2 -o server server.c\n"
     "  make CC='minesweeper cc gcc' CXX='minesweeper cc g++'\n\n"
     "Run it with MINESWEEPER_OPTIONS=backtraces=1 to see where the object was allocated and "
