@@ -13,3 +13,12 @@
 #else
 #define CHECK_INLINE_OFFSET 0
 #endif
+
+/* With --tags, the heap is mapped in each of 16 windows, and a pointer's tag is its window. There
+ * is a byte for each 16 bytes of a window, at the same offset: what bits 40 to 47 of a pointer to
+ * that memory must be, or CHECK_FREED, or 0 for any. The heap's lie among the bytes above that
+ * stand for those bytes themselves, which no program accesses. */
+#define CHECK_TAG_SCALE 16
+#define CHECK_WINDOW_SHIFT 40
+#define CHECK_FIRST_WINDOW 0x40
+#define CHECK_WINDOW_COUNT 16

@@ -21,6 +21,27 @@ extern HIDDEN struct check_link check_link;
 /* How many bytes are mapped at CHECK_INLINE_OFFSET: none, or all. */
 extern HIDDEN atomic_size_t check_inline_count;
 
+/* The same sources make minesweeper-tags.so. */
+#ifndef CHECK_USES_TAGS
+#define CHECK_USES_TAGS false
+#endif
+
+static inline bool check_is_in_window(uintptr_t address) {
+    return (address >> CHECK_WINDOW_SHIFT) - CHECK_FIRST_WINDOW < CHECK_WINDOW_COUNT;
+}
+
+static inline size_t check_tag_index(uintptr_t address) {
+    return address % ((size_t)1 << CHECK_WINDOW_SHIFT) / CHECK_TAG_SCALE;
+}
+
+/* Whether it lies in the part of the heap that has bytes. */
+static inline bool check_is_in_heap(uintptr_t address) {
+    if (CHECK_USES_TAGS)
+        return check_is_in_window(address) &&
+               check_tag_index(address - check_link.heap_base) < *check_link.count;
+    return (address - check_link.heap_base) / CHECK_SCALE < *check_link.count;
+}
+
 /* The byte for an address, or NULL if it has none. Acquire, so that the bytes are mapped. */
 static inline unsigned char *check_byte(uintptr_t address) {
     size_t index =
@@ -34,6 +55,12 @@ static inline unsigned char *check_byte(uintptr_t address) {
 
 /* Whether it is freed or poisoned. */
 static inline bool check_is_bad(uintptr_t address) {
+    if (CHECK_USES_TAGS) {
+        if (!check_is_in_window(address) || !check_link.report)
+            return false;
+        unsigned tag = *(const unsigned char *)(CHECK_INLINE_OFFSET + check_tag_index(address));
+        return UNLIKELY(tag != address >> CHECK_WINDOW_SHIFT) && tag;
+    }
     const unsigned char *byte = check_byte(address);
     return byte && UNLIKELY(*byte) && (signed char)*byte <= (int)(address % CHECK_SCALE);
 }

@@ -63,3 +63,6 @@ void forward_resolve(struct forward *forward);
 #define WRITE(address, size) CHECK_ACCESS(function, address, (size_t)(size), true);
 #define IN(address) READ(address, 1)
 #define OUT(address) WRITE(address, 1)
+
+/* Resolves what free calls. It cannot do so itself, since dlsym frees. */
+void forward_resolve_memset(void);

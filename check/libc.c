@@ -3,6 +3,7 @@
 #include "check/forward.h"
 
 #include <limits.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 
 /* free zeroes an object that is marked already, and realloc may copy poison. */
@@ -14,9 +15,7 @@
 /* A system call may be given a wild list, and must then fail rather than fault. So we look only
  * into one that is in the heap or on this stack. */
 static inline bool is_readable(uintptr_t address) {
-    return address - (uintptr_t)__builtin_frame_address(0) < 64 * KIB ||
-           (check_link.heap_capacity &&
-            (address - check_link.heap_base) / CHECK_SCALE < *check_link.count);
+    return address - (uintptr_t)__builtin_frame_address(0) < 64 * KIB || check_is_in_heap(address);
 }
 
 #define MESSAGE(address) ((const struct msghdr *)(address))
@@ -136,6 +135,9 @@ X(cnd_broadcast, OUT(a))
 X(cnd_wait, OUT(a) OUT(b))
 X(pthread_cond_clockwait, OUT(a) OUT(b))
 
+/* Or the kernel would fill the terabytes that checks read. */
+X(mlockall, a |= CHECK_INLINE_OFFSET && a ? MCL_ONFAULT : 0;)
+
 /* On x86-64, these also have an older version that behaves otherwise. */
 V(pthread_cond_signal, "2.3.2", OUT(a))
 V(pthread_cond_broadcast, "2.3.2", OUT(a))
@@ -154,3 +156,7 @@ W(memrchr) W(memset) W(puts) W(read) W(stpcpy) W(strcasecmp) W(strcat) W(strchr)
 W(strcoll) W(strcpy) W(strcspn) W(strdup) W(strlen) W(strncasecmp) W(strncat) W(strncmp) W(strncpy)
 W(strndup) W(strnlen) W(strpbrk) W(strrchr) W(strspn) W(strstr) W(write)
     /* clang-format on */
+
+    void forward_resolve_memset(void) {
+    forward_resolve(&checked_memset_forward);
+}

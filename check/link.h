@@ -24,6 +24,7 @@ struct check_link {
     void (*grow)(size_t count);
     /* Set by minesweeper-check.so, once the program has poisoned anything. */
     void (*_Atomic unpoison)(struct range memory);
+    bool uses_tags; /* set from the start, by minesweeper-tags.so */
 };
 
 /* Members are only appended, and the name changes when they are. The older names stay. */

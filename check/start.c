@@ -1,5 +1,6 @@
-#include "check/check.h"
+#include "check/forward.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -16,9 +17,12 @@ static void say(const char *text) {
 static void prepare(void) {
     static bool done;
     void *wanted = (void *)CHECK_INLINE_OFFSET;
-    if (done || !wanted)
+    if (done)
         return;
     done = true;
+    forward_resolve_memset();
+    if (!wanted)
+        return;
     if (mmap(wanted, CHECK_ADDRESS_SPACE / CHECK_SCALE, PROT_READ,
              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0) != wanted) {
         say(errno == EEXIST ? "minesweeper: access checks need the addresses from 2 GiB to 16 TiB, "
@@ -32,12 +36,23 @@ static void prepare(void) {
 }
 
 static const atomic_size_t none;
-struct check_link check_link = {.prepare = prepare, .count = &none};
+struct check_link check_link = {.prepare = prepare, .count = &none, .uses_tags = CHECK_USES_TAGS};
 EXPORT extern struct check_link check_link_instance __attribute__((alias("check_link")));
 EXPORT extern struct check_link minesweeper_check_link_1 __attribute__((alias("check_link")));
 
-/* minesweeper.so has started by now, since we depend on it. */
-__attribute__((constructor)) static void on_load(void) {
+static void refuse_mixture(void) {
+    const struct check_link *first = dlsym(RTLD_DEFAULT, "minesweeper_check_link_2");
+    if (!first || first->uses_tags == CHECK_USES_TAGS)
+        return;
+    say("minesweeper: some of this program's code was built with --tags and some without, so part "
+        "of it would go unchecked; build it all one way\n");
+    _exit(127);
+}
+
+/* minesweeper.so has started by now, since we depend on it. This comes before our other
+ * constructors. */
+__attribute__((constructor(101))) static void on_load(void) {
+    refuse_mixture();
     prepare();
     if (!check_link.report)
         say("minesweeper: access checks are off: the program has opted out, or was not itself "

@@ -114,13 +114,6 @@ void cpu_suspend_tag_checks(bool suspend) {
         __asm__ volatile(WITH_MTE "msr tco, 0" : : : "memory");
 }
 
-/* A thread that is older than the checks has no tags to choose from, and gets 0. */
-unsigned cpu_random_tag(void) {
-    uintptr_t tagged;
-    __asm__ volatile(WITH_MTE "irg %0, %1" : "=r"(tagged) : "r"((uintptr_t)0));
-    return tagged ? (unsigned)(tagged >> CPU_TAG_SHIFT) : 1;
-}
-
 void cpu_set_tags(struct range range, unsigned tag, bool zero) {
     uintptr_t bits = (uintptr_t)tag << CPU_TAG_SHIFT;
     for (uintptr_t at = range.start | bits; at < (range.end | bits); at += 16) {

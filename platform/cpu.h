@@ -118,7 +118,6 @@ uint32_t cpu_audit_arch(void);
 #define CPU_PROT_TAGGED 0x20
 bool cpu_start_tag_checks(bool synchronous);
 void cpu_suspend_tag_checks(bool suspend);
-unsigned cpu_random_tag(void); /* never 0 */
 void cpu_set_tags(struct range range, unsigned tag, bool zero);
 
 /* Defines a hidden function from assembly text. */

@@ -128,10 +128,6 @@ void cpu_suspend_tag_checks(bool suspend) {
     __builtin_trap();
 }
 
-unsigned cpu_random_tag(void) {
-    __builtin_trap();
-}
-
 void cpu_set_tags(struct range range, unsigned tag, bool zero) {
     (void)range, (void)tag, (void)zero;
     __builtin_trap();

@@ -17,11 +17,15 @@
 #include <llvm/IR/Module.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Passes/PassPlugin.h>
+#include <llvm/Support/CommandLine.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
 using namespace llvm;
 
 namespace {
+
+// NOLINTNEXTLINE(cert-err58-cpp): LLVM has no exceptions
+cl::opt<bool> uses_tags("minesweeper-tags", cl::desc("Check tags, for minesweeper cc --tags"));
 
 struct Access {
     Value *address;
@@ -259,25 +263,54 @@ Value *emit_assembly(IRBuilder<> &builder, Type *result, const Twine &text, cons
     return call;
 }
 
-// For x86-64. It looks only at the byte's sign: a partly usable group is a matter of bounds. With
-// assembly, the address needs no register of its own, and a leaf function no frame.
+// Volatile, since a link-time optimiser believes that free leaves the byte alone.
+Value *load_byte(IRBuilder<> &builder, Value *index) {
+    Type *byte = builder.getInt8Ty();
+    Value *place = builder.CreateAdd(index, builder.getInt64(CHECK_INLINE_OFFSET));
+    return builder.CreateLoad(byte, builder.CreateIntToPtr(place, PointerType::getUnqual(byte)),
+                              true);
+}
+
+// Goes on in a block that runs only if the condition holds.
+void enter_rare_block(IRBuilder<> &builder, Value *condition, bool is_dead_end) {
+    DebugLoc source = builder.getCurrentDebugLocation();
+    MDNode *rarely = MDBuilder(builder.getContext()).createBranchWeights(1, 1 << 20);
+    builder.SetInsertPoint(
+        SplitBlockAndInsertIfThen(condition, &*builder.GetInsertPoint(), is_dead_end, rarely));
+    builder.SetCurrentDebugLocation(source);
+}
+
+// It looks only at the byte's sign: a partly usable group is a matter of bounds.
+Value *emit_is_freed(IRBuilder<> &builder, Value *address) {
+    static_assert(CHECK_SCALE == 1 << 3);
+    Value *index = emit_assembly(builder, builder.getInt64Ty(), "leaq $1, $0; shrq $$3, $0",
+                                 "=r,*m,~{flags}", address);
+    return builder.CreateICmpSLT(load_byte(builder, index), builder.getInt8(0));
+}
+
+// A rotation leaves the window in the lowest byte, and the offset at the top.
+Value *emit_has_wrong_tag(IRBuilder<> &builder, Value *address) {
+    static_assert(CHECK_WINDOW_SHIFT == 64 - 24 && CHECK_TAG_SCALE == 1 << 4);
+    Value *rotated = emit_assembly(builder, builder.getInt64Ty(), "leaq $1, $0; rolq $$24, $0",
+                                   "=r,*m,~{flags}", address);
+    Value *index = builder.CreateLShr(rotated, 24 + 4);
+    Value *window = builder.CreateTrunc(rotated, builder.getInt8Ty());
+    enter_rare_block(builder, builder.CreateICmpNE(load_byte(builder, index), window), false);
+    // Pointers outside the heap, and to objects that have no tag, come here too.
+    Value *tag = builder.CreateSub(window, builder.getInt8(CHECK_FIRST_WINDOW));
+    enter_rare_block(builder, builder.CreateICmpULT(tag, builder.getInt8(CHECK_WINDOW_COUNT)),
+                     false);
+    return builder.CreateIsNotNull(load_byte(builder, index));
+}
+
+// For x86-64. With assembly, the address needs no register of its own, and a leaf function no
+// frame.
 void emit_inline(Instruction *at, const Access &access) {
     IRBuilder<> builder(at);
     builder.SetCurrentDebugLocation(access.source);
     at->getFunction()->addFnAttr("indirect-tls-seg-refs"); // lea would leave out %fs
-    static_assert(CHECK_SCALE == 1 << 3);
-    Value *index = emit_assembly(builder, builder.getInt64Ty(), "leaq $1, $0; shrq $$3, $0",
-                                 "=r,*m,~{flags}", access.address);
-    Type *byte = builder.getInt8Ty();
-    Value *place =
-        builder.CreateIntToPtr(builder.CreateAdd(index, builder.getInt64(CHECK_INLINE_OFFSET)),
-                               PointerType::getUnqual(byte));
-    // Volatile, since a link-time optimiser believes that free leaves the byte alone.
-    Value *is_bad =
-        builder.CreateICmpSLT(builder.CreateLoad(byte, place, true), builder.getInt8(0));
-    MDNode *rarely = MDBuilder(at->getContext()).createBranchWeights(1, 1 << 20);
-    builder.SetInsertPoint(SplitBlockAndInsertIfThen(is_bad, at, true, rarely));
-    builder.SetCurrentDebugLocation(access.source);
+    enter_rare_block(
+        builder, (uses_tags ? emit_has_wrong_tag : emit_is_freed)(builder, access.address), true);
     emit_assembly(builder, builder.getVoidTy(),
                   "leaq $0, %rdi; movq $$" + Twine(access.size) + ", %rsi; call __asan_report_" +
                       (access.is_write ? "store" : "load") + "_n@PLT; ud2",

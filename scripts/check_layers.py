@@ -25,7 +25,11 @@ BESIDE = {
     "cli/symbolizer": ["platform", "lib/base", "cli"],
 }
 # Headers that only these folders may include.
-USERS = {"lib/heap/page_map": ["lib/heap"], "check/link": ["check", "cli", "lib/diagnose"]}
+USERS = {
+    "lib/heap/page_map": ["lib/heap"],
+    "check/link": ["check", "cli", "lib/diagnose"],
+    "check/bytes": ["check", "cli", "lib/heap"],
+}
 
 
 def folder_of(module: str) -> str:

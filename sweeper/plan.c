@@ -32,6 +32,14 @@ struct planner {
     size_t region_count, exclusion_count;
 };
 
+static struct range aliases;
+static bool (*is_shared_heap)(uintptr_t address);
+
+void plan_know_aliases(struct range range, bool (*holds)(uintptr_t address)) {
+    aliases = range;
+    is_shared_heap = holds;
+}
+
 void plan_create(struct plan *plan) {
     alias_create();
     list_create(&plan->mappings, GIB);
@@ -51,6 +59,12 @@ static bool needs_details(const struct plan *plan, const struct mapping *mapping
 static bool list(struct plan *plan, bool detailed) {
     plan->is_kept = false;
     long result = maps_list(&plan->mappings, detailed);
+    for (size_t i = 0; is_shared_heap && i < plan->mappings.count; i++) {
+        struct mapping *mapping = plan_mapping(plan, i);
+        if (range_holds(aliases, mapping->range.start) ||
+            (mapping->shared && is_shared_heap(mapping->range.start)))
+            *mapping = (struct mapping){.range = mapping->range, .device = true};
+    }
     return result == 0 || failure_raise("cannot list the mappings from /proc", result);
 }
 
@@ -244,6 +258,11 @@ static size_t add_private_mappings(struct planner *planner, size_t index) {
     if (!first->shared && !first->device && first->has_copies)
         (first->file ? add_private
                      : add_anonymous)(planner, (struct range){first->range.start, last->range.end});
+    /* No page table of this mapping shows what was written through another. */
+    if (first->device && is_shared_heap && is_shared_heap(first->range.start)) {
+        planner->kind = CHUNK_HEAP;
+        add_range(planner, first->range);
+    }
     return (size_t)(last - first) + 1;
 }
 

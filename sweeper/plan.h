@@ -42,6 +42,11 @@ struct plan {
 /* For start-up. */
 void plan_create(struct plan *plan);
 
+/* For start-up, if the parts of the heap that `holds` knows are shared memory, which is mapped
+ * again in `range`. Listings then show all those as devices, and only the heap's own view is
+ * planned. */
+void plan_know_aliases(struct range range, bool (*holds)(uintptr_t address));
+
 /* Lists the mappings; the pagemap must have been opened. Returns false after raising a failure. */
 bool plan_list_mappings(struct plan *plan, enum pass_kind kind);
 

@@ -12,10 +12,6 @@
 #include <sys/mman.h>
 #include <sys/uio.h>
 
-#ifndef MADV_POPULATE_READ
-#define MADV_POPULATE_READ 22
-#endif
-
 /* The program can change a page between our looks at it, but not this many times in a row. */
 #define MAX_ATTEMPTS 16
 

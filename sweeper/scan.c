@@ -24,7 +24,7 @@ static bool may_point_deep(uint64_t word) {
 static inline bool points_to_wanted(const void *at, size_t heap_size, size_t *offset) {
     uint64_t word;
     memcpy(&word, at, sizeof word);
-    *offset = (word & ADDRESS_MASK) - shadow.base;
+    *offset = (word & shadow.address_bits) - shadow.base;
     return *offset < heap_size &&
            (shadow_wants(shadow.slots, shadow.wanted, *offset / GRANULE) ||
             shadow_is_covered(*offset / GRANULE)) &&

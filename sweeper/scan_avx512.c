@@ -3,7 +3,7 @@
 #include <immintrin.h>
 
 __attribute__((target("avx512f,bmi2,popcnt"))) bool scan_avx512(const struct scan_band *band) {
-    const __m512i address = _mm512_set1_epi64((long long)ADDRESS_MASK);
+    const __m512i address = _mm512_set1_epi64((long long)shadow.address_bits);
     const __m512i base = _mm512_set1_epi64((long long)shadow.base);
     const __m512i size =
         _mm512_set1_epi64((long long)atomic_load_explicit(&shadow.size, memory_order_relaxed));

@@ -38,6 +38,7 @@ void shadow_create(uintptr_t heap_base, size_t heap_capacity) {
     region_create(&covers, blocks_in(heap_capacity) * sizeof *shadow.covers);
     shadow.covers = (_Atomic uint32_t *)covers.base;
     shadow.base = heap_base;
+    shadow.address_bits = ADDRESS_MASK;
     shadow.slots = (_Atomic uint32_t *)slots.base;
     shadow.wanted = (uint64_t *)wanted.base;
 }

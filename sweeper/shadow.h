@@ -28,8 +28,9 @@
 enum { SHADOW_NONE, SHADOW_WHOLE, SHADOW_DEEP, SHADOW_WHOLE_MARKED, FIRST_OWN_SLOT };
 
 struct shadow {
-    uintptr_t base;     /* the heap's address */
-    atomic_size_t size; /* how much of the heap the current sweep covers */
+    uintptr_t base;        /* the heap's address */
+    uint64_t address_bits; /* of a pointer */
+    atomic_size_t size;    /* how much of the heap the current sweep covers */
     _Atomic uint32_t *slots;
     uint64_t *wanted;
     _Atomic uint32_t *covers; /* for each block */
@@ -39,6 +40,11 @@ extern HIDDEN struct shadow shadow;
 
 /* For start-up. */
 void shadow_create(uintptr_t heap_base, size_t heap_capacity);
+
+/* For start-up, if pointers to the heap have a tag below their top bits too. */
+static inline void shadow_ignore_bits(uint64_t bits) {
+    shadow.address_bits &= ~bits;
+}
 
 /* Call before the heap grows to this size; one thread at a time. */
 bool shadow_grow(size_t heap_size);

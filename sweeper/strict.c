@@ -39,7 +39,7 @@ struct strict_pause strict_mark(enum tracking wanted, bool may_skip_tracking, ui
         before = sweep_pass(&(struct pass){.kind = PASS_WHOLE});
     if (!failure_is_raised()) {
         uint64_t start = sys_now();
-        if (world_stop(timeout)) {
+        if (world_stop(timeout, NULL)) {
             workers_invite_stopped(true);
             in_pause = sweep_pass(&(struct pass){.kind = is_tracked ? PASS_WRITTEN : PASS_WHOLE});
             workers_invite_stopped(false);

@@ -33,11 +33,14 @@ struct target {
     bool excused;           /* it has exited, or runs only in the kernel */
 };
 
+bool world_may_stop;
+
 static struct list targets;
 static atomic_size_t target_count; /* what handlers may read of the list */
 static atomic_uint epoch;          /* odd while the world is to stand still */
 static atomic_uint awaited;        /* threads that have yet to answer; a hint for waking */
 static _Atomic(void (*)(int, siginfo_t *, void *)) glibc_handler;
+static _Atomic(world_impatience *) impatience;
 static atomic_bool installing;
 static int straggler; /* the /proc number of a thread that did not answer last time */
 
@@ -85,8 +88,13 @@ static void stand_still(struct target *self, unsigned now) {
     atomic_store(&self->stopped_in, now);
     if (atomic_fetch_sub(&awaited, 1) == 1)
         sys_wake(&awaited, 1);
-    for (unsigned ticket; ticket = workers_ticket(), atomic_load(&epoch) == now;)
-        workers_help_while_stopped(ticket);
+    for (unsigned ticket; ticket = workers_ticket(), atomic_load(&epoch) == now;) {
+        world_impatience *has_had_enough = atomic_load(&impatience);
+        if (!has_had_enough)
+            workers_help_while_stopped(ticket);
+        else if (!sys_wait(&epoch, now, 50 * MILLISECOND) && has_had_enough())
+            world_resume();
+    }
 }
 
 /* A signal from an earlier stop that timed out serves the current one, if there is one. */
@@ -188,13 +196,14 @@ static bool straggler_still_blocks(void) {
 
 struct census {
     size_t listed, added;
+    long caller;
 };
 
 static long signal_if_new(void *context, struct task task) {
     struct census *census = context;
     size_t position = census->listed++;
-    if (!task.id || task.id == emulator_thread || workers_include(task.id) ||
-        find_target(task.id, position))
+    if (!task.id || task.id == emulator_thread || task.id == census->caller ||
+        workers_include(task.id) || find_target(task.id, position))
         return 0;
     struct target *target = list_append(&targets, sizeof *target);
     if (!target)
@@ -238,13 +247,14 @@ static bool await_targets(uint64_t deadline) {
     return true;
 }
 
-bool world_stop(uint64_t timeout) {
+bool world_stop(uint64_t timeout, world_impatience *has_had_enough) {
     static const char *const no_answer = "a thread did not stop in time";
     if (straggler_still_blocks())
         return failure_raise(no_answer, 0);
     interrupted_prepare();
     uint64_t start = sys_now();
     long result = start ? install_handler() : -EPERM;
+    atomic_store(&impatience, has_had_enough);
     targets.count = 0;
     atomic_store(&target_count, 0);
     atomic_store(&awaited, 0);
@@ -252,7 +262,7 @@ bool world_stop(uint64_t timeout) {
 
     /* A thread can start another until it stops, and one that exits can cut a listing short. */
     while (result >= 0) {
-        struct census census = {0};
+        struct census census = {.caller = SYS(gettid)};
         long count_before = tasks_count();
         result = tasks_each(signal_if_new, &census);
         long count = result < 0 ? result : tasks_count();
@@ -268,9 +278,11 @@ bool world_stop(uint64_t timeout) {
 }
 
 void world_resume(void) {
-    if (atomic_load(&epoch) % 2 == 0)
+    unsigned now = atomic_load(&epoch);
+    if (now % 2 == 0 || !atomic_compare_exchange_strong(&epoch, &now, now + 1))
         return;
-    atomic_fetch_add(&epoch, 1);
+    if (atomic_load(&impatience))
+        sys_wake_all(&epoch);
     workers_wake();
 }
 

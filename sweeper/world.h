@@ -1,16 +1,19 @@
-/* Stops the program's threads, for the strict mode. For the leader, on a thread of its own.
+/* Stops the program's threads, for the strict mode, or for a fork that must copy the heap. For the
+ * leader, on a thread of its own, or for one of the program's threads while no sweep can run.
  *
  * A stopped thread waits in a signal handler, so all its registers are in the signal frame on its
  * stack, where a scan finds them. It may hold any lock: the leader must take none until it resumes
  * the world. A system call that the signal cuts short is finished afterwards; see resume.h. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "platform/range.h"
 
 /* glibc keeps this signal for changing credentials, and will not let a program handle, block or
  * wait for it. Its own handler ignores one that was queued with a value, as ours are. */
 #define STOP_SIGNAL 33
+
+/* Set at start-up, for the wrappers of calls that a stop would disturb. */
+extern HIDDEN bool world_may_stop;
 
 /* For start-up. */
 void world_create(void);
@@ -19,8 +22,10 @@ void world_create(void);
 bool world_can_signal(void);
 
 /* Returns false, after raising a failure, unless every thread stops within `timeout` nanoseconds.
- * Either way, world_resume must follow. */
-bool world_stop(uint64_t timeout);
+ * Either way, world_resume must follow. Stopped threads ask `has_had_enough` now and then, unless
+ * it is NULL, and all go on if it says so. */
+typedef bool world_impatience(void);
+bool world_stop(uint64_t timeout, world_impatience *has_had_enough);
 void world_resume(void);
 
 /* For the program's threads: whether, since it last asked, a stop has ended a wait of this thread's

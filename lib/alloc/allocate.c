@@ -54,11 +54,13 @@ static void *try_once(size_t size, size_t alignment, bool zero) {
         return take_or_guard(size, alignment, zero);
     if (!tags_are_on())
         return take_fresh(size, alignment, zero);
-    void *object = tags_reuse(allocate_round_up(size, alignment), alignment);
+    size_t usable = allocate_round_up(size, alignment);
+    void *object = tags_reuse(usable, alignment);
     if (!object)
         return tags_begin(take_fresh(size, alignment, zero));
-    cache_count_allocated(align_up(allocate_round_up(size, alignment), GRANULE));
-    return object;
+    cache_count_tagged(align_up(usable, GRANULE), 0);
+    /* With aliases, unchecked code may have written to it in the pool. */
+    return zero && aliases.are_on ? bulk_set(object, 0, usable) : object;
 }
 
 void *allocate_object(size_t size, size_t alignment, bool zero, const void *caller) {
@@ -68,7 +70,7 @@ void *allocate_object(size_t size, size_t alignment, bool zero, const void *call
         cache_sweep(PURPOSE_WHOLE, RECLAIM_ADDRESSES);
         object = try_once(size, alignment, zero);
     }
-    void *untagged = (void *)cpu_untag((uintptr_t)object);
+    void *untagged = (void *)tags_untag((uintptr_t)object);
     if (object && (watching.allocations || guard_holds(untagged)) &&
         watch_allocated(untagged, (uintptr_t)caller))
         state_watch(untagged);

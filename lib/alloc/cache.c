@@ -4,6 +4,7 @@
 #include "lib/heap/ages.h"
 #include "lib/heap/readers.h"
 #include "lib/heap/spares.h"
+#include "lib/heap/tag_pools.h"
 #include "lib/heap/tags.h"
 #include "lib/pace/pacer.h"
 #include "lib/sweep/leader.h"
@@ -58,6 +59,7 @@ static void empty_bin(size_t class_index) {
 void cache_empty(void) {
     for (size_t i = 0; i < CLASS_COUNT; i++)
         empty_bin(i);
+    tag_pools_flush();
 }
 
 /* Other destructors, and glibc itself, still allocate and free after this. */
@@ -102,6 +104,14 @@ void cache_count_allocated(size_t size) {
     cache.peak = held > cache.peak ? held : cache.peak;
 }
 
+void cache_count_tagged(size_t allocated, size_t freed) {
+    open_cache();
+    cache.deallocated += freed;
+    cache_count_allocated(allocated);
+    if (cache.stage == CACHE_CLOSED)
+        tag_pools_flush();
+}
+
 static bool claim(unsigned class_index) {
     open_cache();
     arena_choose();
@@ -110,7 +120,7 @@ static bool claim(unsigned class_index) {
     uint64_t objects;
     void *slab = spares_take_objects(class_index, &first, &objects);
     if (!slab) {
-        slab = jemalloc_layer_claim(size, &first, &objects);
+        slab = jemalloc_layer_claim(size, size < PAGE ? aliases.arena : 0, &first, &objects);
         if (!slab)
             return false;
         spares_note_claim(class_index, cpu_count_bits(objects));
@@ -194,6 +204,7 @@ void cache_hold_moved(uintptr_t block) {
 bool cache_sweep(enum purpose purpose, enum reclaim reclaim) {
     cache_flush_count();
     cache_drop_moved();
+    tag_pools_flush();
     pacer_count_freed(tags_retire(true), 0);
     return leader_sweep(purpose, reclaim);
 }

@@ -42,7 +42,7 @@ void *cache_refill(unsigned class_index);
  */
 size_t cache_limit_bin(unsigned class_index, size_t most);
 
-/* Gives the objects in the bins back to jemalloc. */
+/* Gives the objects in the bins back to jemalloc, and tagged ones to their pools. */
 void cache_empty(void);
 
 /* Brings the counters up to date, and with `for_good` keeps them so. */
@@ -50,6 +50,9 @@ void cache_update_counters(bool for_good);
 
 /* For objects that do not come from a bin. */
 void cache_count_allocated(size_t size);
+
+/* After taking an object from a pool of tagged ones, or putting one there. */
+void cache_count_tagged(size_t allocated, size_t freed);
 
 /* Adds the thread's count to the shared one. */
 void cache_flush_count(void);

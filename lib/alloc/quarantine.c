@@ -54,11 +54,11 @@ static bool free_object(const void *pointer, const struct object *object) {
         readers_mark_freed(pointer, object->size);
     if (atomic_load_explicit(&cache.moved, memory_order_relaxed) == object->start)
         atomic_store(&cache.moved, 0);
-    enum tags_fate fate = tags_are_on() ? tags_advance(object) : TAGS_SPENT;
+    enum tags_fate fate = tags_are_on() ? tags_advance((uintptr_t)pointer, object) : TAGS_SPENT;
     if (fate == TAGS_POOL_GREW && options.background)
         leader_request(false);
     if (fate == TAGS_KEPT || fate == TAGS_POOL_GREW)
-        cache.deallocated += align_up(object->size, GRANULE);
+        cache_count_tagged(0, align_up(object->size, GRANULE));
     if (fate != TAGS_SPENT)
         return fate != TAGS_STALE;
     if (!object->state)

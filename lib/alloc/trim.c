@@ -2,6 +2,7 @@
 
 #include "lib/alloc/cache.h"
 #include "lib/base/stats.h"
+#include "lib/heap/tag_pools.h"
 #include "lib/heap/tags.h"
 #include "lib/pace/pacer.h"
 
@@ -10,6 +11,7 @@
 bool trim_heap(void) {
     static _Atomic uint64_t freed_then;
     uint64_t purged = stats_get(STAT_bytes_purged);
+    tag_pools_flush();
     pacer_count_freed(tags_retire(true), 0);
     cache_flush_count();
     uint64_t freed = stats_get(STAT_bytes_quarantined);

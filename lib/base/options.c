@@ -30,6 +30,7 @@ static const struct option table[] = {
     {FIELD(mode), CHOICE, MODE_AUTO, .choices = mode_names},
     {FIELD(marking), CHOICE, MARKING_LINEAR, .choices = marking_names},
     {FIELD(tags), CHOICE, TAGS_OFF, .choices = tags_names},
+    {FIELD(tag_reuse), SWITCH, true, .max = 1},
     {FIELD(threshold), PERCENT, 15, .min = 1, .max = 1000},
     {FIELD(max_threshold), PERCENT, OPTION_AUTO, .max = 10000},
     {FIELD(min_quarantine), BYTES, MIB, .min = 4 * KIB, .max = 1024 * GIB},

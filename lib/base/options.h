@@ -17,7 +17,7 @@ extern HIDDEN const char *const mode_names[], *const marking_names[], *const tag
 
 struct options {
     size_t enabled;
-    size_t mode, marking, tags;
+    size_t mode, marking, tags, tag_reuse;
     size_t threshold, max_threshold; /* percent */
     size_t min_quarantine, large;    /* bytes */
     size_t helpers;

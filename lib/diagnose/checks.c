@@ -27,6 +27,11 @@ static void grow(size_t count) {
 }
 
 static void set_bytes(struct range memory, int value) {
+    if (aliases.are_on) {
+        memory.end = min_size(memory.end, memory.start + MAX_MARKED);
+        aliases_mark(memory, value);
+        return;
+    }
     size_t first = (memory.start - heap.base) / CHECK_SCALE;
     size_t end = first + min_size(range_size(memory), MAX_MARKED) / CHECK_SCALE;
     if (value && end > atomic_load(&bytes.size))
@@ -63,6 +68,8 @@ static void on_plain_free(void *object, size_t size) {
 static void on_freed(void *pointer) {
     struct object object = object_containing((uintptr_t)pointer);
     struct range memory = object_extent(&object);
+    if (aliases_hold(memory.start))
+        return;
     set_bytes(memory, CHECK_FREED);
     if (range_size(memory) > MAX_MARKED && check_link_instance.unpoison)
         check_link_instance.unpoison((struct range){memory.start + MAX_MARKED, memory.end});
@@ -74,19 +81,31 @@ static void on_releasing(uintptr_t first, size_t size, uint64_t objects, bool ze
         set_bytes(range_take_run(&objects, first, size), 0);
 }
 
+static const char *kind_of(uintptr_t address) {
+    struct object object = object_containing(tags_untag(address));
+    if (aliases.are_on)
+        return tags_were_used(address, &object) || !aliases_hold(object.start) ? "use-after-free"
+                                                                               : "tag-mismatch";
+    size_t index = (tags_untag(address) - heap.base) / CHECK_SCALE;
+    bool freed = index < atomic_load(&bytes.size) && (uint8_t)bytes.base[index] == CHECK_FREED;
+    return freed ? "use-after-free" : "use-after-poison";
+}
+
 static void report(const char *function, uintptr_t address, size_t size, bool is_write,
                    uintptr_t code) {
     char buffer[128];
     struct text message = text_start(buffer, sizeof buffer);
-    size_t index = (cpu_untag(address) - heap.base) / CHECK_SCALE;
-    bool freed = index < atomic_load(&bytes.size) && (uint8_t)bytes.base[index] == CHECK_FREED;
-    const char *kind = freed ? "use-after-free" : "use-after-poison";
+    const char *kind = kind_of(address);
     text_add(&message, "%s: %s of %zu byte%s at 0x%zx", kind, is_write ? "write" : "read", size,
              size == 1 ? "" : "s", (size_t)address);
     if (function)
         text_add(&message, " by %s", function);
     misuse_access(kind, buffer, address, code);
     misuse_abort();
+}
+
+bool checks_use_tags(void) {
+    return &check_link_instance && check_link_instance.uses_tags;
 }
 
 void checks_start(void) {
@@ -103,12 +122,13 @@ void checks_start(void) {
     *link = (struct check_link){.prepare = link->prepare,
                                 .heap_base = heap.base,
                                 .bytes = (unsigned char *)bytes.base,
-                                .count = &bytes.size,
+                                .count = aliases.are_on ? aliases.byte_count : &bytes.size,
                                 .report = report,
                                 .heap_capacity = HEAP_CAPACITY,
                                 .library_code = {(uintptr_t)__ehdr_start, (uintptr_t)__etext},
-                                .grow = grow};
-    watcher.allocated = tags_are_on() ? on_allocated : NULL;
+                                .grow = aliases.are_on ? NULL : grow,
+                                .uses_tags = link->uses_tags};
+    watcher.allocated = CPU_CAN_TAG && tags_are_on() ? on_allocated : NULL;
     watch_add(&watcher);
     watching.plain_free = on_plain_free;
     readers_watch_frees(false);

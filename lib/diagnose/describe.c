@@ -6,6 +6,7 @@
 #include "lib/diagnose/scratch.h"
 #include "lib/diagnose/side_stack.h"
 #include "lib/diagnose/triage.h"
+#include "lib/heap/tags.h"
 #include "platform/cpu.h"
 
 #include <string.h>
@@ -97,5 +98,5 @@ void describe_object(struct text *report, uintptr_t address, uintptr_t start, si
     log_address(report, "object", start);
     log_number(report, "usable_size", size);
     log_line(report, 1, "offset %zu in the object at 0x%zx, of up to %zu bytes",
-             excess(cpu_untag(address), start), (size_t)start, size);
+             excess(tags_untag(address), start), (size_t)start, size);
 }

@@ -51,7 +51,7 @@ static bool is_wild_call(const struct fault *fault) {
 
 static bool is_certain(const struct fault *fault) {
     return (tags_are_on() && is_by_tag(fault)) ||
-           object_containing(cpu_untag(fault->address)).is_quarantined;
+           object_containing(tags_untag(fault->address)).is_quarantined;
 }
 
 bool fault_note(const siginfo_t *info, void *context) {
@@ -74,7 +74,7 @@ struct finding {
 
 static void explain_certain(const struct fault *fault, const char *access, struct text *message,
                             struct finding *finding) {
-    struct object object = object_containing(cpu_untag(fault->address));
+    struct object object = object_containing(tags_untag(fault->address));
     bool is_late = is_by_tag(fault) && fault->code == SEGV_MTEAERR;
     bool is_stale = !is_by_tag(fault) || (!is_late && tags_were_used(fault->address, &object));
     finding->kind = is_stale ? "use-after-free" : "tag-mismatch";

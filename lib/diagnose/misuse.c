@@ -19,7 +19,7 @@ struct incident {
 
 static void write_incident(struct text *report, void *argument) {
     const struct incident *incident = argument;
-    struct object object = object_containing(cpu_untag(incident->address));
+    struct object object = object_containing(tags_untag(incident->address));
     log_open(report, incident->kind, incident->message);
     /* Even without a stack, no other bug may use up the reports of one that ends the process. */
     describe_detail(incident->code + incident->is_fatal);
@@ -39,8 +39,8 @@ static void report_incident(struct incident incident) {
 }
 
 static void note_bad_pointer(const char *operation, uintptr_t address, bool is_fatal) {
-    struct object object = object_containing(cpu_untag(address));
-    bool is_start = object.start && object.start == cpu_untag(address);
+    struct object object = object_containing(tags_untag(address));
+    bool is_start = object.start && object.start == tags_untag(address);
     stats_add(is_start ? STAT_double_frees : STAT_invalid_frees, 1);
     stats_add(STAT_errors, 1);
     if (!is_fatal && options.on_error == ON_ERROR_IGNORE)

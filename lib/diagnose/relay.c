@@ -69,7 +69,8 @@ static action_fn *relay_for(action_fn *handler, unsigned long toggled, bool is_f
 static void veil(struct action *action) {
     if (action_ignores(action) || meaning_of(action))
         return;
-    unsigned long flags = action->flags | SA_SIGINFO | (tags_are_on() ? ACTION_EXPOSE_TAGS : 0);
+    unsigned long flags =
+        action->flags | SA_SIGINFO | (CPU_CAN_TAG && tags_are_on() ? ACTION_EXPOSE_TAGS : 0);
     if (!action->handler)
         flags = (flags | SA_ONSTACK | ACTION_RESTORER) & ~(unsigned long)SA_RESETHAND;
     action_fn *relay = relay_for(action->handler, flags ^ action->flags, flags & SA_RESETHAND);

@@ -77,7 +77,7 @@ static void search_beside(void *search) {
 
 /* free has left it zero, so this is a bug wherever the pointer comes from. */
 static bool points_to_written(uintptr_t value) {
-    struct object object = object_containing(cpu_untag(value));
+    struct object object = object_containing(tags_untag(value));
     if (!object.is_quarantined || (!object.state && object.entry & LARGE_SEALED) ||
         heap_any_altered(object_extent(&object)))
         return false;

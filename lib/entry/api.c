@@ -8,6 +8,7 @@
 #include "lib/diagnose/threads.h"
 #include "lib/entry/startup.h"
 #include "lib/heap/object.h"
+#include "lib/heap/tags.h"
 #include "platform/cpu.h"
 #include "sweeper/exclusions.h"
 
@@ -42,7 +43,7 @@ int minesweeper_stat(const char *name, uint64_t *value) {
 }
 
 static struct range range_at(const void *start, size_t size) {
-    uintptr_t address = cpu_untag((uintptr_t)start);
+    uintptr_t address = tags_untag((uintptr_t)start);
     return (struct range){address, address + size};
 }
 

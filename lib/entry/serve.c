@@ -1,12 +1,15 @@
 #include "lib/entry/serve.h"
 
 #include "lib/alloc/allocate.h"
+#include "lib/alloc/tagged.h"
 #include "lib/diagnose/misuse.h"
 #include "lib/diagnose/scratch.h"
+#include "lib/heap/tags.h"
 
 #include <errno.h>
 
-static void *allocate_for(const void *caller, size_t size, size_t alignment, bool zero) {
+__attribute__((noinline)) static void *allocate_slowly(const void *caller, size_t size,
+                                                       size_t alignment, bool zero) {
     bool started = startup_ensure();
     if (UNLIKELY(bypass_is_on))
         return bypass_allocate(size, alignment, zero);
@@ -16,6 +19,16 @@ static void *allocate_for(const void *caller, size_t size, size_t alignment, boo
     if (!object)
         errno = ENOMEM;
     return object;
+}
+
+__attribute__((noinline)) static void *allocate_tagged(const void *caller, size_t size,
+                                                       size_t alignment, bool zero) {
+    void *object = alignment <= GRANULE && !scratch_is_on ? tagged_allocate(size, zero) : NULL;
+    return object ? object : allocate_slowly(caller, size, alignment, zero);
+}
+
+static void *allocate_for(const void *caller, size_t size, size_t alignment, bool zero) {
+    return (tags_are_on() ? allocate_tagged : allocate_slowly)(caller, size, alignment, zero);
 }
 
 /* The entry points end in a tail call, so this is their caller. */
@@ -55,7 +68,8 @@ void *serve_resize(void *pointer, size_t size, size_t alignment, bool zero, cons
 }
 
 void serve_free_slowly(void *pointer, const char *operation) {
-    if (quarantine_free_other(pointer) || scratch_size(pointer))
+    if ((tags_are_on() && tagged_free(pointer)) || quarantine_free_other(pointer) ||
+        scratch_size(pointer))
         return;
     if (!startup_ensure() && bypass_is_on)
         bypass_free(pointer);

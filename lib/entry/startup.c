@@ -13,9 +13,11 @@
 #include "lib/diagnose/relay.h"
 #include "lib/diagnose/side_stack.h"
 #include "lib/entry/bypass.h"
+#include "lib/entry/shared_fork.h"
 #include "lib/heap/hooks.h"
 #include "lib/heap/readers.h"
 #include "lib/heap/spares.h"
+#include "lib/heap/tag_pools.h"
 #include "lib/heap/tags.h"
 #include "lib/pace/pacer.h"
 #include "lib/sweep/leader.h"
@@ -26,6 +28,7 @@
 #include "platform/sys.h"
 #include "sweeper/scan.h"
 #include "sweeper/sweep.h"
+#include "sweeper/world.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -54,17 +57,17 @@ static void unlock_inner(void) {
 static void lock_outer(void) {
     side_stack_close();
     lock_acquire(&recycling_lock);
-    tags_lock_all();
+    tag_pools_lock();
 }
 
 static void unlock_outer(void) {
-    tags_unlock_all();
+    tag_pools_unlock();
     lock_release(&recycling_lock);
     side_stack_open();
 }
 
 static void start_child(void) {
-    tags_unlock_all();
+    tag_pools_unlock();
     side_stack_forget();
     leader_forget();
     arena_note_fork();
@@ -104,19 +107,21 @@ static bool start(void) {
     stats_note(FACT_mode, mode_names[options.mode == MODE_AUTO ? MODE_CONCURRENT : options.mode]);
     stats_note(FACT_marking, marking_names[options.marking]);
 
-    tags_start();
-    heap_create(tags_are_on() ? CPU_PROT_TAGGED : 0);
+    tags_start(checks_use_tags());
+    heap_create(CPU_CAN_TAG && tags_are_on() ? CPU_PROT_TAGGED : 0);
     readers_watch_frees(false);
     sweep_create(HEAP_CAPACITY);
+    world_may_stop = options.mode == MODE_STRICT || aliases.are_on;
     pacer_create();
     leader_create();
     cache_create();
     spares_create();
     transitive_start();
-    tags_create_table();
+    tags_create_tables();
     guard_start();
     diagnose_start();
     checks_start();
+    shared_fork_add_inner_handlers();
     pthread_atfork(lock_inner, unlock_inner, unlock_inner);
     if (!hooks_start_jemalloc()) {
         report_line("%s is not protected: cannot map the heap, which needs 47-bit addresses and a "
@@ -127,6 +132,7 @@ static bool start(void) {
         return false;
     }
     pthread_atfork(lock_outer, unlock_outer, start_child);
+    shared_fork_add_outer_handlers();
     slab_create_classes(!watching.allocations && !tags_are_on());
     relay_start();
     return true;

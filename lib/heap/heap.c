@@ -1,6 +1,7 @@
 #include "lib/heap/heap.h"
 
 #include "lib/base/stats.h"
+#include "lib/heap/aliases.h"
 #include "platform/region.h"
 #include "platform/sys.h"
 
@@ -29,7 +30,7 @@ static size_t segment_count;
 static uintptr_t choose_base(void) {
     uint64_t random = ((uintptr_t)&heap >> 12) * 0x9e3779b97f4a7c15;
     SYS(getrandom, &random, sizeof random, GRND_NONBLOCK);
-    return 0x408010000000 + (random & 0x0f3f7fe00000);
+    return 0x408010000000 + (random & 0x0f3f7fe00000 & ~(aliases.are_on ? ALIASES_TAG_BITS : 0));
 }
 
 void heap_create(int protection) {
@@ -60,7 +61,8 @@ static bool grow_tables(size_t size) {
         !region_grow(&altered_pages, size / PAGE) ||
         !region_grow(&block_epochs, size / PAGE * sizeof(atomic_uint)) ||
         !region_grow(&part_epochs, part_count * sizeof(atomic_uint)) ||
-        !region_grow(&parts, part_count * sizeof(atomic_uint)) || !shadow_grow(size))
+        !region_grow(&parts, part_count * sizeof(atomic_uint)) || !shadow_grow(size) ||
+        (aliases.are_on && !aliases_grow(size)))
         return false;
     atomic_store_explicit(&heap.size, size, memory_order_release);
     return true;
@@ -86,7 +88,7 @@ static void add_segment(size_t index, struct range range) {
 }
 
 /* Maps the first gap that is large enough, stepping over other people's mappings. */
-static size_t map_first_fit(size_t size, size_t alignment) {
+static size_t map_first_fit(size_t size, size_t alignment, bool shared) {
     size_t start = FIRST_OFFSET, step = max_size(size / 4, 2 * MIB);
     for (size_t index = 0;;) {
         start = align_up(heap.base + start, alignment) - heap.base;
@@ -101,7 +103,8 @@ static size_t map_first_fit(size_t size, size_t alignment) {
         if (result == -EEXIST) {
             start += step;
             step += step / 8;
-        } else if (result == 0 && protect_fresh(range) && grow_tables(start + size)) {
+        } else if (result == 0 && protect_fresh(range) && grow_tables(start + size) &&
+                   (!shared || aliases_share(range))) {
             add_segment(index, (struct range){start, start + size});
             return start;
         } else {
@@ -112,14 +115,14 @@ static size_t map_first_fit(size_t size, size_t alignment) {
     }
 }
 
-void *heap_map(size_t size, size_t alignment) {
+void *heap_map(size_t size, size_t alignment, bool shared) {
     if (size > HEAP_CAPACITY || alignment > HEAP_CAPACITY)
         return NULL;
+    size_t unit = shared ? ALIASES_UNIT : sys_page_size();
     lock_acquire(&heap_lock);
-    size_t start =
-        segment_count < HEAP_MAX_SEGMENTS
-            ? map_first_fit(align_up(size, sys_page_size()), max_size(alignment, sys_page_size()))
-            : 0;
+    size_t start = segment_count < HEAP_MAX_SEGMENTS
+                       ? map_first_fit(align_up(size, unit), max_size(alignment, unit), shared)
+                       : 0;
     lock_release(&heap_lock);
     return start ? (void *)(heap.base + start) : NULL;
 }
@@ -143,7 +146,7 @@ void heap_forget(struct range range) {
 }
 
 bool heap_can_unmap(void) {
-    return sys_page_size() == PAGE;
+    return sys_page_size() == PAGE && !aliases.are_on;
 }
 
 void heap_unmap(struct range range) {
@@ -168,7 +171,8 @@ void heap_zero_edges(struct range range) {
 
 bool heap_purge(struct range range) {
     struct range pages = sys_whole_pages(range);
-    if (range_size(pages) && sys_advise(pages, MADV_DONTNEED) < 0)
+    int advice = aliases_hold(range.start) ? MADV_REMOVE : MADV_DONTNEED;
+    if (range_size(pages) && sys_advise(pages, advice) < 0)
         return false;
     heap_zero_edges(range);
     stats_add(STAT_bytes_purged, range_size(pages));

@@ -29,8 +29,8 @@ extern HIDDEN struct heap heap;
  * PROT_ bits besides the usual ones. */
 void heap_create(int protection);
 
-/* Returns zeroed pages, or NULL. */
-void *heap_map(size_t size, size_t alignment);
+/* Returns zeroed pages, or NULL. For shared ones, see aliases.h. */
+void *heap_map(size_t size, size_t alignment, bool shared);
 
 /* heap_forget is for a range that is unmapped already. Neither may run while a sweep scans, or
  * where the system's pages are larger than ours: objects then share pages at their edges. */

@@ -1,5 +1,6 @@
 #include "lib/heap/hooks.h"
 
+#include "lib/heap/aliases.h"
 #include "lib/heap/heap.h"
 #include "lib/heap/slab.h"
 #include "lib/heap/slab_sizes.h"
@@ -27,6 +28,10 @@ static void *map_metadata(size_t size, size_t alignment) {
         metadata_used = start + size;
     lock_release(&metadata_lock);
     return mapped ? metadata.base + start : NULL;
+}
+
+static void *map(size_t size, size_t alignment, unsigned arena) {
+    return heap_map(size, alignment, arena && arena == aliases.arena);
 }
 
 static void unmap(void *start, size_t size) {
@@ -64,7 +69,7 @@ static const jemalloc_layer_t layer = {
     /* Free pages serve only their own arena, and a thread takes a lock only once per batch. */
     "narenas_ratio:1,"
     "slab_sizes:" SLAB_SIZES,
-    .map = heap_map,
+    .map = map,
     .map_metadata = map_metadata,
     .unmap = unmap,
     .purge = purge,
@@ -81,7 +86,9 @@ static const jemalloc_layer_t layer = {
 bool hooks_start_jemalloc(void) {
     region_create(&metadata, 128 * GIB);
     jemalloc_layer_attach(&layer);
-    return ms_je_nallocx(1, 0) != 0;
+    size_t size = sizeof aliases.arena;
+    return ms_je_nallocx(1, 0) != 0 &&
+           (!aliases.are_on || ms_je_mallctl("arenas.create", &aliases.arena, &size, NULL, 0) == 0);
 }
 
 int hooks_own_arena(atomic_int *flags) {

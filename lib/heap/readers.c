@@ -61,7 +61,7 @@ static void mark_run(void *object, struct range run, enum presence presence) {
 
 /* The fence puts the marks before the zeroing, as in readers_mark_moved. */
 void readers_mark_freed(const void *object, size_t size) {
-    uintptr_t start = cpu_untag((uintptr_t)object);
+    uintptr_t start = tags_untag((uintptr_t)object);
     struct range whole = {start, start + size};
     if (heap_any_altered(whole))
         return;

@@ -27,11 +27,18 @@ enum slot_state {
     SLOT_LIVE = 1 << LIVE_BIT,
     SLOT_WATCHED = SLOT_LIVE | 2, /* see watch.h */
     SLOT_GAPPED = SLOT_LIVE | 8,  /* see gap.h */
+    SLOT_POOLED = 2,              /* see tags.h; this and SLOT_WATCHED may then have slot_uses */
     SLOT_QUARANTINED = 1 << QUARANTINED_BIT,
     SLOT_PINNED = SLOT_QUARANTINED | 1 << PINNED_BIT, /* a sweep has seen a pointer to it */
     SLOT_REPORTED = SLOT_PINNED | 4,                  /* and a write to it has been reported */
 };
 typedef const _Atomic uint8_t slot; /* only state.h changes one */
+
+/* How many tags the slot has been handed out with. */
+#define SLOT_USES_SHIFT 2
+static inline unsigned slot_uses(unsigned state) {
+    return state & SLOT_POOLED ? state >> SLOT_USES_SHIFT : 0;
+}
 
 struct size_class {
     uint32_t reciprocal; /* 2^32 / size + 1 */
@@ -140,14 +147,18 @@ static inline bool slot_is(const slot *state, enum slot_state value) {
     return atomic_load_explicit(state, memory_order_relaxed) == value;
 }
 
-/* The state of the live small object that starts exactly at `offset`, or NULL. The low half of the
+/* The state of the small object that starts exactly at `offset`, or NULL. The low half of the
  * product is below the reciprocal only for a multiple of the size, and never for class 0. */
-static inline slot *slab_find_live(page_entry entry, size_t offset) {
+static inline slot *slab_find(page_entry entry, size_t offset) {
     uint32_t reciprocal = slab_class(entry)->reciprocal;
     uint64_t product = slab_offset(entry, offset) * reciprocal;
     slot *state = slab_states(entry) + (product >> 32);
     if (!state)
         __builtin_unreachable();
-    return LIKELY((uint32_t)product < reciprocal) && LIKELY(slot_is(state, SLOT_LIVE)) ? state
-                                                                                       : NULL;
+    return LIKELY((uint32_t)product < reciprocal) ? state : NULL;
+}
+
+static inline slot *slab_find_live(page_entry entry, size_t offset) {
+    slot *state = slab_find(entry, offset);
+    return LIKELY(state) && LIKELY(slot_is(state, SLOT_LIVE)) ? state : NULL;
 }

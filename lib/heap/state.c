@@ -146,19 +146,8 @@ void state_release_block(size_t first) {
     }
 }
 
-void state_enter_pool(const struct object *object) {
-    if (object->state)
-        set_state(object->state, SLOT_FREE);
-    else
-        change_flags(object_page(object), 0, LARGE_FREED);
-}
-
-/* The fast path of free must refuse a small object even if the pointer has lost its tag. */
-void state_hand_out_tagged(const struct object *object) {
-    if (object->state)
-        set_state(object->state, SLOT_WATCHED);
-    else
-        change_flags(object_page(object), LARGE_FREED, 0);
+void state_note_block_pooled(size_t page, bool is_pooled) {
+    change_flags(page, LARGE_FREED, is_pooled ? LARGE_FREED : 0);
 }
 
 void state_quarantine_pooled(const struct object *object) {

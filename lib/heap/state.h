@@ -75,8 +75,19 @@ void state_release_block(size_t first);
 /* Objects of either size. */
 
 /* With memory tags, a freed object waits in a pool, from where it is handed out or quarantined. */
-void state_enter_pool(const struct object *object);
-void state_hand_out_tagged(const struct object *object);
+static inline void state_hand_out_tagged(slot *state, unsigned use) {
+    /* The fast path of free must refuse it even if the pointer has lost its tag. */
+    atomic_store_explicit((_Atomic uint8_t *)state, SLOT_WATCHED | use << SLOT_USES_SHIFT,
+                          memory_order_relaxed);
+}
+
+/* Returns false unless it is live in this use. Of two frees that race, only one may pool it. */
+static inline bool state_enter_pool(slot *state, unsigned use) {
+    uint8_t live = (uint8_t)(SLOT_WATCHED | use << SLOT_USES_SHIFT);
+    return atomic_compare_exchange_strong((_Atomic uint8_t *)state, &live, live & ~SLOT_LIVE);
+}
+
+void state_note_block_pooled(size_t page, bool is_pooled);
 void state_quarantine_pooled(const struct object *object);
 
 /* For workers: a write to this freed object has been reported. Returns false if one had before. */

@@ -5,168 +5,147 @@
 #include "lib/base/stats.h"
 #include "lib/heap/object_table.h"
 #include "lib/heap/state.h"
+#include "lib/heap/tag_pools.h"
+#include "platform/sys.h"
 #include "sweeper/exclusions.h"
 
-#define TAG_COUNT 15
+#include <sys/random.h>
 
-/* Four sizes for each power of two, as in jemalloc. */
-#define POOL_COUNT (4 * 42)
+struct tagging tags;
 
-bool tags_are_enabled;
+/* For each block, a byte like the state of a small object. */
+static struct object_table block_records;
 
-/* It belongs to the pool while the slot is there, and otherwise to the object's owner. */
-struct record {
-    uint32_t next_low; /* the next slot in the pool, as its granule's number */
-    uint8_t next_high;
-    _Atomic uint8_t live_tag; /* 0 unless the program has it */
-    uint8_t first_tag, uses;
-};
-
-static struct pool {
-    _Alignas(64) struct lock lock;
-    size_t first, count, fewest; /* the first is a granule's number, or 0 */
-} pools[POOL_COUNT];
-
-static struct object_table records;
-
-void tags_start(void) {
-    tags_are_enabled = options.tags != TAGS_OFF && cpu_start_tag_checks(options.tags == TAGS_SYNC);
-    if (options.tags != TAGS_OFF && !tags_are_enabled)
+void tags_start(bool by_aliases) {
+    bool by_cpu = options.tags != TAGS_OFF && cpu_start_tag_checks(options.tags == TAGS_SYNC);
+    if (options.tags != TAGS_OFF && !by_cpu && !by_aliases)
         report_line("tags=%s needs an Arm CPU and kernel with MTE; using the normal mode",
                     tags_names[options.tags]);
-    stats_note(FACT_tags, tags_names[tags_are_enabled ? options.tags : TAGS_OFF]);
+    stats_note(FACT_tags, by_aliases ? "aliases" : tags_names[by_cpu ? options.tags : TAGS_OFF]);
+    aliases.are_on = by_aliases;
+    tags = (struct tagging){by_cpu || by_aliases, options.tag_reuse ? TAGS_COUNT : 1,
+                            (uintptr_t)&tags};
+    if (by_cpu)
+        SYS(getrandom, &tags.secret, sizeof tags.secret, GRND_NONBLOCK);
 }
 
-void tags_create_table(void) {
-    if (tags_are_on())
-        object_table_create(&records, sizeof(struct record));
+void tags_create_tables(void) {
+    if (!tags_are_on())
+        return;
+    tag_pools_create();
+    if (aliases.are_on)
+        aliases_create(heap.base);
+    else
+        object_table_create(&block_records, sizeof(slot));
 }
 
-static struct pool *pool_for(size_t usable_size) {
-    size_t size = align_up(usable_size, GRANULE), power = 63 - (size_t)__builtin_clzll(size);
-    return &pools[4 * power + (size >> (power - 2) & 3)];
+static bool size_suits(size_t usable_size) {
+    return aliases.are_on ? usable_size + 1 < PAGE : usable_size < options.large;
+}
+
+static slot *record_of(const struct object *object) {
+    return object->state ? object->state : object_table_find(&block_records, object);
+}
+
+/* 0 unless it is live with a tag, or in a pool. */
+static unsigned uses_of(const struct object *object) {
+    slot *record = tags_are_on() ? record_of(object) : NULL;
+    return record ? slot_uses(atomic_load(record)) : 0;
 }
 
 static struct range tagged_part(const struct object *object) {
     return (struct range){object->start, object->start + align_up(object->size, GRANULE)};
 }
 
-static unsigned tag_of_use(const struct record *record, unsigned use) {
-    return (record->first_tag - 1 + use) % TAG_COUNT + 1;
+static void *hand_out(const struct object *object, slot *record, unsigned use) {
+    state_hand_out_tagged(record, use);
+    if (!object->state)
+        state_note_block_pooled(object_page(object), false);
+    return (void *)tags_pointer(object->start, use);
 }
 
-static void *hand_out(const struct object *object, struct record *record) {
-    unsigned tag = tag_of_use(record, record->uses++);
-    state_hand_out_tagged(object);
-    atomic_store(&record->live_tag, (uint8_t)tag);
-    return (void *)(object->start | (uintptr_t)tag << CPU_TAG_SHIFT);
-}
-
-/* Without memory for a record, an object goes without a tag, and straight to quarantine. */
+/* Without memory for a record, a block goes without a tag, and straight to quarantine. */
 void *tags_begin(void *pointer) {
     struct object object = object_containing((uintptr_t)pointer);
-    bool is_tagged = pointer && object.size < options.large;
-    struct record *record =
-        is_tagged ? object_table_make(&records, &object) : object_table_find(&records, &object);
-    if (record)
-        *record = (struct record){.first_tag = (uint8_t)(is_tagged ? cpu_random_tag() : 0)};
-    if (!record || !is_tagged)
-        return pointer;
-    cpu_set_tags(tagged_part(&object), record->first_tag, false);
-    return hand_out(&object, record);
-}
-
-/* The caller holds the lock. */
-static struct object pop(struct pool *pool) {
-    struct object object = object_containing(heap.base + pool->first * GRANULE);
-    const struct record *record = object_table_find(&records, &object);
-    pool->first = (size_t)record->next_high << 32 | record->next_low;
-    pool->fewest = min_size(pool->fewest, --pool->count);
-    return object;
-}
-
-void *tags_reuse(size_t usable_size, size_t alignment) {
-    if (usable_size == 0 || usable_size >= options.large)
-        return NULL;
-    struct pool *pool = pool_for(usable_size);
-    void *pointer = NULL;
-    lock_acquire(&pool->lock);
-    if (pool->first && (heap.base + pool->first * GRANULE) % alignment == 0) {
-        struct object object = pop(pool);
-        pointer = hand_out(&object, object_table_find(&records, &object));
+    bool is_tagged = pointer && size_suits(object.size);
+    slot *record = is_tagged && !object.state ? object_table_make(&block_records, &object)
+                                              : record_of(&object);
+    if (record && is_tagged) {
+        tags_set(tagged_part(&object), tags_pointer(object.start, 1), false);
+        return hand_out(&object, record, 1);
     }
-    lock_release(&pool->lock);
+    if (record)
+        state_hand_out(record);
     return pointer;
 }
 
+void *tags_reuse(size_t usable_size, size_t alignment) {
+    size_t offset = usable_size && size_suits(usable_size)
+                        ? tag_pools_take(align_up(usable_size, GRANULE), alignment)
+                        : 0;
+    if (!offset)
+        return NULL;
+    struct object object = object_containing(heap.base + offset);
+    return hand_out(&object, record_of(&object), uses_of(&object) + 1);
+}
+
+static bool has_tag_of(uintptr_t pointer, uintptr_t other) {
+    return pointer >> TAGS_SHIFT == other >> TAGS_SHIFT;
+}
+
 bool tags_match(uintptr_t pointer, const struct object *object) {
-    const struct record *record = tags_are_on() ? object_table_find(&records, object) : NULL;
-    if (!record || !record->uses)
-        return pointer >> CPU_TAG_SHIFT == 0;
-    unsigned tag = atomic_load(&record->live_tag);
-    return tag && pointer >> CPU_TAG_SHIFT == tag;
+    unsigned uses = uses_of(object);
+    return uses ? has_tag_of(pointer, tags_pointer(object->start, uses))
+                : pointer == tags_untag(pointer);
 }
 
 bool tags_were_used(uintptr_t pointer, const struct object *object) {
-    const struct record *record = object_table_find(&records, object);
-    for (unsigned use = 0; record && use < record->uses; use++)
-        if (tag_of_use(record, use) == pointer >> CPU_TAG_SHIFT)
+    for (unsigned use = uses_of(object); use > 0; use--)
+        if (has_tag_of(pointer, tags_pointer(object->start, use)))
             return true;
-    return false;
+    return object->is_quarantined;
 }
 
-/* Returns how many are in the pool then. */
-static size_t push(const struct object *object, struct record *record) {
-    state_enter_pool(object);
-    struct pool *pool = pool_for(object->size);
-    lock_acquire(&pool->lock);
-    record->next_low = (uint32_t)pool->first;
-    record->next_high = (uint8_t)(pool->first >> 32);
-    pool->first = (object->start - heap.base) / GRANULE;
-    size_t count = ++pool->count;
-    lock_release(&pool->lock);
-    return count;
+static void refuse_every_tag(const struct object *object) {
+    if (aliases.are_on)
+        aliases_mark(tagged_part(object), CHECK_FREED);
+    else
+        cpu_set_tags(tagged_part(object), 0, false);
 }
 
-enum tags_fate tags_advance(const struct object *object) {
-    struct record *record = object_table_find(&records, object);
-    if (!record || !record->uses)
+enum tags_fate tags_advance(uintptr_t pointer, const struct object *object) {
+    if (pointer == object->start)
         return TAGS_SPENT;
-    if (!atomic_exchange(&record->live_tag, 0))
+    unsigned uses = uses_of(object);
+    if (pointer != tags_pointer(object->start, uses) || !state_enter_pool(record_of(object), uses))
         return TAGS_STALE;
-    exclusions_cancel(tagged_part(object));
-    if (!heap_restore(tagged_part(object))) /* such pages can serve no other object */
+    struct range memory = tagged_part(object);
+    exclusions_cancel(memory);
+    if (!heap_restore(memory)) /* such pages can serve no other object */
         return TAGS_KEPT;
-    bool is_spent = record->uses == TAG_COUNT;
-    cpu_set_tags(tagged_part(object), is_spent ? 0 : tag_of_use(record, record->uses), !is_spent);
-    if (is_spent)
-        return TAGS_SPENT;
-    size_t pooled = push(object, record) * object->size;
-    return pooled / MIB != (pooled - object->size) / MIB ? TAGS_POOL_GREW : TAGS_KEPT;
+    if (uses < tags.most_uses) {
+        if (!CPU_CAN_TAG)
+            memset((void *)pointer, 0, range_size(memory));
+        tags_set(memory, tags_pointer(object->start, uses + 1), true);
+        if (!object->state)
+            state_note_block_pooled(object_page(object), true);
+        enum pool_answer answer = tag_pools_put(range_size(memory), object->start - heap.base);
+        if (answer != POOL_NO_MEMORY)
+            return answer == POOL_GREW ? TAGS_POOL_GREW : TAGS_KEPT;
+        if (!object->state)
+            state_note_block_pooled(object_page(object), false);
+    }
+    refuse_every_tag(object);
+    return TAGS_SPENT;
+}
+
+static size_t retire(size_t offset) {
+    struct object object = object_containing(heap.base + offset);
+    refuse_every_tag(&object);
+    state_quarantine_pooled(&object);
+    return range_size(tagged_part(&object));
 }
 
 size_t tags_retire(bool all) {
-    size_t bytes = 0;
-    for (struct pool *pool = pools; tags_are_on() && pool < pools + POOL_COUNT; pool++) {
-        lock_acquire(&pool->lock);
-        for (size_t left = all ? pool->count : pool->fewest; left > 0; left--) {
-            struct object object = pop(pool);
-            cpu_set_tags(tagged_part(&object), 0, false);
-            state_quarantine_pooled(&object);
-            bytes += range_size(tagged_part(&object));
-        }
-        pool->fewest = pool->count;
-        lock_release(&pool->lock);
-    }
-    return bytes;
-}
-
-void tags_lock_all(void) {
-    for (size_t i = 0; tags_are_on() && i < POOL_COUNT; i++)
-        lock_acquire(&pools[i].lock);
-}
-
-void tags_unlock_all(void) {
-    for (size_t i = 0; tags_are_on() && i < POOL_COUNT; i++)
-        lock_release(&pools[i].lock);
+    return tags_are_on() ? tag_pools_drain(all, retire) : 0;
 }

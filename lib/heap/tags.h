@@ -1,26 +1,35 @@
-/* Memory tags (Arm's MTE). An object's pointer and memory have a tag from 1 to 15, and free moves
- * the memory's on to the next. Its slot then waits in a pool for the next request of its size,
- * until it has had all fifteen; only then does it go to quarantine. Memory in quarantine and in
- * jemalloc's hands has tag 0, as have blocks from `large` up, which free makes inaccessible.
+/* Memory tags, by Arm's MTE or by aliases.h. An object's pointer and memory have a tag from 1 to
+ * 15, and free moves the memory's on to the next. Its slot then waits in a pool for the next
+ * request of its size, until it has had all fifteen; only then does it go to quarantine. Larger
+ * objects have tag 0, and are quarantined as usual.
  *
  * A slot leaves the pool only for the program or for quarantine, so its tags start again only after
  * a sweep has found no pointer to it. For the program's threads unless a comment says otherwise. */
 #pragma once
 
+#include "lib/heap/aliases.h"
 #include "lib/heap/object.h"
 #include "platform/cpu.h"
 
-extern HIDDEN bool tags_are_enabled;
+#define TAGS_COUNT 15
+#define TAGS_SHIFT (CPU_CAN_TAG ? CPU_TAG_SHIFT : CHECK_WINDOW_SHIFT)
+
+struct tagging {
+    bool are_on;
+    unsigned most_uses; /* of a slot */
+    uint64_t secret;
+};
+extern HIDDEN struct tagging tags;
 
 static inline bool tags_are_on(void) {
-    return CPU_CAN_TAG && tags_are_enabled;
+    return UNLIKELY(tags.are_on);
 }
 
 /* For start-up: the first before the heap is created, and the second after. */
-void tags_start(void);
-void tags_create_table(void);
+void tags_start(bool by_aliases);
+void tags_create_tables(void);
 
-/* A zeroed object from the pool, with its tag, or NULL. */
+/* An object from the pool, with its tag, or NULL. */
 void *tags_reuse(size_t usable_size, size_t alignment);
 
 /* Gives an object that comes from jemalloc its first tag. NULL stays NULL. */
@@ -33,25 +42,42 @@ bool tags_were_used(uintptr_t pointer, const struct object *object);
 enum tags_fate {
     TAGS_KEPT,      /* it is in the pool */
     TAGS_POOL_GREW, /* the same, and the pool has passed another MiB */
-    TAGS_SPENT,     /* it is still live, with tag 0, for the caller to quarantine */
+    TAGS_SPENT,     /* no tag fits it, and the caller is to quarantine it */
     TAGS_STALE,     /* another thread has freed it meanwhile */
 };
-enum tags_fate tags_advance(const struct object *object);
+enum tags_fate tags_advance(uintptr_t pointer, const struct object *object);
 
-/* Any thread: quarantines the slots that have waited since the last call, or all. Returns their
- * size. */
+/* Any thread: quarantines the slots that have waited since the last call, or all but those that
+ * threads keep at hand. Returns their size. */
 size_t tags_retire(bool all);
 
-/* For the forking thread. */
-void tags_lock_all(void);
-void tags_unlock_all(void);
+/* Any thread, and any value. */
+static inline uintptr_t tags_untag(uintptr_t address) {
+    return CPU_CAN_TAG ? cpu_untag(address) : tags_are_on() ? aliases_untag(address) : address;
+}
 
 static inline uintptr_t tags_strip(const void *pointer) {
-    return tags_are_on() ? cpu_untag((uintptr_t)pointer) : (uintptr_t)pointer;
+    return tags_are_on() ? tags_untag((uintptr_t)pointer) : (uintptr_t)pointer;
+}
+
+/* The pointer for a slot's first use, second and so on. With aliases, neighbours start alike, so
+ * that they share entries of the TLB. */
+static inline uintptr_t tags_pointer(uintptr_t start, unsigned use) {
+    uint64_t mixed = (start ^ tags.secret) * 0x9e3779b97f4a7c15;
+    mixed = (mixed ^ mixed >> 32) * 0x9e3779b97f4a7c15 >> 32;
+    return start | (uintptr_t)(CPU_CAN_TAG ? (mixed + use) % TAGS_COUNT + 1 : use) << TAGS_SHIFT;
+}
+
+/* Gives the memory this pointer's tag. MTE can zero it in the same step. */
+static inline void tags_set(struct range memory, uintptr_t pointer, bool zero) {
+    if (CPU_CAN_TAG)
+        cpu_set_tags(memory, (unsigned)(pointer >> TAGS_SHIFT), zero);
+    else
+        aliases_mark(memory, (int)(pointer >> TAGS_SHIFT));
 }
 
 /* Around a sweep's reading of the heap. */
 static inline void tags_suspend_checks(bool suspend) {
-    if (tags_are_on())
+    if (CPU_CAN_TAG && tags_are_on())
         cpu_suspend_tag_checks(suspend);
 }

@@ -3,10 +3,10 @@
  * a child that no fork handler has prepared. The next sweep starts new workers, which inherit the
  * new state. */
 #include "lib/base/log.h"
-#include "lib/base/options.h"
 #include "lib/diagnose/relay.h"
 #include "lib/entry/bypass.h"
 #include "lib/entry/export.h"
+#include "lib/entry/shared_fork.h"
 #include "lib/sweep/leader.h"
 #include "lib/wrap/action.h"
 #include "lib/wrap/epoll.h"
@@ -18,6 +18,7 @@
 #include "platform/sys.h"
 #include "sweeper/interrupted.h"
 #include "sweeper/tracking.h"
+#include "sweeper/world.h"
 
 #include <grp.h>
 #include <sched.h>
@@ -58,7 +59,15 @@ WRAP(initgroups, FOREVER, (const char *user, gid_t group), (user, group))
 WRAP(capset, FOREVER, (void *header, const void *data), (header, data))
 WRAP(unshare, FOREVER, (int flags), (flags))
 WRAP(setns, FOREVER, (int file, int type), (file, type))
-WRAP(_Fork, HANDLER_PATIENCE, (void), ())
+
+EXPORT pid_t _Fork(void) {
+    bool held = hold(HANDLER_PATIENCE);
+    struct shared_fork fork = shared_fork_begin();
+    pid_t result = NEXT(_Fork)();
+    shared_fork_end(&fork, result == 0);
+    leader_resume(held);
+    return result;
+}
 
 static bool prctl_confines(long option) {
     return option == PR_SET_SECCOMP || option == PR_SET_NO_NEW_PRIVS || option == PR_CAPBSET_DROP ||
@@ -69,6 +78,18 @@ static bool opens_userfaultfd(long number, const long arguments[6]) {
     const unsigned new_from_device = _IO(0xAA, 0);
     return number == SYS_userfaultfd ||
            (number == SYS_ioctl && (unsigned)arguments[1] == new_from_device);
+}
+
+/* Whether the call makes a process with memory of its own. */
+static bool forks(long number, const long arguments[6]) {
+    uint64_t flags = number == SYS_clone ? (uint64_t)arguments[0] : 0;
+    if (number == SYS_clone3)
+        sys_read_memory(&flags, (uintptr_t)arguments[0], sizeof flags);
+#ifdef SYS_fork
+    if (number == SYS_fork)
+        return true;
+#endif
+    return (number == SYS_clone || number == SYS_clone3) && !(flags & CLONE_VM);
 }
 
 /* How long to wait for our threads to leave before this system call; 0 if they may stay. */
@@ -89,18 +110,13 @@ static uint64_t patience_for(long number, const long arguments[6]) {
         return FOREVER;
     case SYS_prctl:
         return prctl_confines((int)arguments[0]) ? FOREVER : 0;
-    case SYS_clone:
-        return arguments[0] & CLONE_VM ? 0 : HANDLER_PATIENCE;
-#ifdef SYS_fork
-    case SYS_fork:
-#endif
-    case SYS_clone3:
-        return HANDLER_PATIENCE;
     case SYS_execve:
     case SYS_execveat:
         return wrap_exec_patience();
     default:
-        return opens_userfaultfd(number, arguments) ? FOREVER : 0;
+        return opens_userfaultfd(number, arguments) ? FOREVER
+               : forks(number, arguments)           ? HANDLER_PATIENCE
+                                                    : 0;
     }
 }
 
@@ -150,9 +166,9 @@ static long call_ioctl(long number, const long a[6]) {
     return NEXT(ioctl)((int)a[0], (unsigned long)a[1], a[2]);
 }
 
-/* Should strict mode's stop interrupt the call, its handler has to know which one it was. */
+/* Should a stop of the world interrupt the call, its handler has to know which one it was. */
 static long pass_on(long number, const long a[6]) {
-    if (options.mode != MODE_STRICT)
+    if (!world_may_stop)
         return NEXT(syscall)(number, a[0], a[1], a[2], a[3], a[4], a[5]);
     struct interrupted_note last =
         interrupted_swap_note((struct interrupted_note){number, {a[0], a[1], a[2]}, 0});
@@ -180,7 +196,11 @@ static long guard_call(call_fn *call, long number, const long arguments[6]) {
         return call(number, arguments);
     if (opens_userfaultfd(number, arguments))
         tracking_avoid_userfaultfd();
+    bool is_fork = forks(number, arguments);
+    struct shared_fork fork = is_fork ? shared_fork_begin() : (struct shared_fork){0};
     long result = call_noting_filter(call, number, arguments);
+    if (is_fork)
+        shared_fork_end(&fork, result == 0);
     leader_resume(true);
     return result;
 }
@@ -224,11 +244,13 @@ EXPORT int ioctl(int file, unsigned long request, ...) {
 struct clone_start {
     int (*function)(void *);
     void *argument;
+    struct shared_fork fork;
 };
 
 /* The child ends by exiting its one thread, and the status of a process is its last thread's. */
 static int run_clone(void *argument) {
     const struct clone_start *start = argument;
+    shared_fork_end(&start->fork, true);
     int status = start->function(start->argument);
     leader_resume(hold(FOREVER));
     return log_exit_status(status);
@@ -242,9 +264,10 @@ EXPORT int clone(int (*function)(void *), void *stack, int flags, void *argument
     va_end(list);
     if ((flags & CLONE_VM) || !function)
         return NEXT(clone)(function, stack, flags, argument, rest[0], rest[1], rest[2]);
-    struct clone_start start = {function, argument};
     bool held = hold(HANDLER_PATIENCE);
+    struct clone_start start = {function, argument, shared_fork_begin()};
     int result = NEXT(clone)(run_clone, stack, flags, &start, rest[0], rest[1], rest[2]);
+    shared_fork_end(&start.fork, false);
     leader_resume(held);
     return result;
 }

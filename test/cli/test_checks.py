@@ -1,6 +1,7 @@
 """minesweeper cc."""
 
 import json
+import platform
 import re
 from pathlib import Path
 
@@ -9,13 +10,14 @@ from command import ABORTED, BUILD, COMMAND, HERE, LIBRARY, functions, minesweep
 
 PLAIN = BUILD / "test/cli/libcli_plain.so"
 FLAGS = ["-O2", "-g", "-pthread", "-Werror", "-D_FORTIFY_SOURCE=2"]
+HAS_TAGS = platform.machine() == "x86_64"
 
 
-@pytest.fixture(scope="module", params=["gcc", "clang"])
+@pytest.fixture(scope="module", params=["gcc", "clang"] + ["--tags gcc", "--tags clang"] * HAS_TAGS)
 def program(request, tmp_path_factory):
-    path = tmp_path_factory.mktemp(request.param) / "accesses"
-    minesweeper("cc", request.param, *FLAGS, "-c", HERE / "accesses.c", "-o", f"{path}.o")
-    minesweeper("cc", request.param, *FLAGS, f"{path}.o", PLAIN, "-o", path)
+    path, way = tmp_path_factory.mktemp("checked") / "accesses", request.param.split()
+    minesweeper("cc", *way, *FLAGS, "-c", HERE / "accesses.c", "-o", f"{path}.o")
+    minesweeper("cc", *way, *FLAGS, f"{path}.o", PLAIN, "-o", path)
     return path
 
 
@@ -37,7 +39,7 @@ def test_a_correct_program_runs_and_is_swept(program):
 def test_the_report_has_the_access_and_both_stacks(program):
     report = caught(program, "read", options="backtraces=1")
     assert "read of 8 bytes" in report["message"]
-    assert int(report["address"], 16) == int(report["object"], 16) + 8
+    assert (int(report["address"], 16) - int(report["object"], 16)) % 2**40 == 8
     stacks = [functions(report[name])[0] for name in ("stack", "freed", "allocated")]
     assert stacks == ["read_block", "free_block", "make_block"]
 
@@ -63,8 +65,11 @@ def test_wherever_it_was_freed_or_is_used(program):
     caught(program, "read", env={"LD_PRELOAD": LIBRARY})
 
 
-def test_an_access_that_address_sanitizer_misses(program):
+def test_long_after_the_free(program):
     caught(program, "late")
+
+
+def test_address_sanitizer_misses_that():
     run("gcc", "-O2", "-fsanitize=address", HERE / "accesses.c", PLAIN, "-o", "asan")
     # Older runtimes cannot start under the wider address randomisation of newer kernels.
     asan, env = ["setarch", "-R", "./asan"], {"ASAN_OPTIONS": "detect_leaks=0"}
@@ -78,10 +83,10 @@ def test_a_program_that_opts_out_says_that_it_is_not_checked(program):
     assert "checks are off" in result.stderr
 
 
-@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+@pytest.mark.parametrize("compiler", ["g++", "clang++"] + ["--tags clang++"] * HAS_TAGS)
 def test_pointers_that_libraries_follow(compiler):
     source = HERE / "library_calls.cpp"
-    minesweeper("cc", compiler, "-std=c++17", "-w", source, PLAIN, "-o", "calls")
+    minesweeper("cc", *compiler.split(), "-std=c++17", "-w", source, PLAIN, "-o", "calls")
     assert run("./calls", "clean").stderr == ""
     cases = re.findall(r'CASE\("(\w+)"\) [^{]', source.read_text())
     assert len(cases) > 10
@@ -121,6 +126,20 @@ def test_a_checked_plugin_in_an_unchecked_program():
     both = {"LD_PRELOAD": f"{BUILD}/lib/minesweeper-check.so:{LIBRARY}"}
     assert run("./host", env=both).stderr == ""
     caught("./host", "erase", env=both)
+
+
+def test_a_library_that_starts_before_the_checks():
+    Path("early.c").write_text(
+        """#include <dlfcn.h>
+        __attribute__((constructor)) static void look(void) {
+            for (int i = 0; i < 20; i++) dlsym(0, "%s");
+        }"""
+        % ("missing" * 40)
+    )
+    Path("main.c").write_text("int main(void) {}")
+    run("gcc", "-shared", "-fPIC", "early.c", "-o", "early.so")
+    minesweeper("cc", "gcc", "main.c", "-Wl,--no-as-needed", "./early.so", "-o", "main")
+    assert run("./main").stderr == ""
 
 
 def test_a_header_is_precompiled_and_not_linked():

@@ -49,7 +49,7 @@ static void lead_with_spinner(void (*main)(void *), bool block_signals) {
 static void stop_repeatedly(void *unused) {
     (void)unused;
     for (int round = 0; round < 20; round++) {
-        stops += world_stop(60 * SECOND);
+        stops += world_stop(60 * SECOND, NULL);
         unsigned long before = progress;
         sys_nap(MILLISECOND);
         moved_while_stopped += progress != before;
@@ -66,7 +66,7 @@ Test(world, threads_stand_still_until_resumed) {
 
 static void stop_briefly(void *unused) {
     (void)unused;
-    stops += world_stop(10 * MILLISECOND);
+    stops += world_stop(10 * MILLISECOND, NULL);
     world_resume();
 }
 
