@@ -11,11 +11,14 @@
 
 enum { OVERCOMMIT_HEURISTIC, OVERCOMMIT_ALWAYS, OVERCOMMIT_NEVER };
 static uint64_t overcommit, max_mappings = 65530;
-static atomic_bool counted;
+static size_t commit_limit = SIZE_MAX; /* roughly */
+static atomic_size_t allowance = SIZE_MAX;
 
 void limits_init(void) {
     file_read_number("/proc/sys/vm/overcommit_memory", "", 10, &overcommit);
     file_read_number("/proc/sys/vm/max_map_count", "", 10, &max_mappings);
+    if (overcommit == OVERCOMMIT_NEVER)
+        commit_limit = limits_machine_memory() / 2;
 }
 
 size_t limits_max_mappings(void) {
@@ -38,14 +41,14 @@ size_t limits_machine_memory(void) {
 }
 
 bool limits_count_address_space(void) {
-    bool counts = overcommit == OVERCOMMIT_NEVER || limits_address_space() != SIZE_MAX;
-    if (counts != limits_counted_address_space())
-        atomic_store(&counted, counts);
-    return counts;
+    size_t now = min_size(commit_limit, limits_address_space());
+    if (now != limits_last_allowance())
+        atomic_store(&allowance, now);
+    return now != SIZE_MAX;
 }
 
-bool limits_counted_address_space(void) {
-    return atomic_load(&counted);
+size_t limits_last_allowance(void) {
+    return atomic_load(&allowance);
 }
 
 /* The kernel's heuristic, from which our own mappings are exempt. */

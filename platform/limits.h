@@ -11,7 +11,9 @@ size_t limits_max_mappings(void);
 
 /* True if mapped memory counts against a limit even while it is untouched. Any thread. */
 bool limits_count_address_space(void);
-bool limits_counted_address_space(void); /* its last answer */
+
+/* About how much that call last found that the process may map, or SIZE_MAX. Any thread. */
+size_t limits_last_allowance(void);
 
 /* The lower of the process's limits on its address space and data, or SIZE_MAX. Any thread. */
 size_t limits_address_space(void);

@@ -133,6 +133,14 @@ static enum seal_plan prepare_seal(size_t page, page_entry head) {
     return SEAL_DROP;
 }
 
+/* Under an address limit, an unmapped block is soon replaced by one further up. Our tables then
+ * grow by a fiftieth of its size, which counts against the limit for good. */
+static void bound_heap_growth(size_t size) {
+    size_t allowance = limits_last_allowance();
+    if (allowance != SIZE_MAX)
+        pacer_hurry(max_size(allowance / size, 1));
+}
+
 bool large_free(size_t page, page_entry head) {
     if (!state_begin_free_block(page, head))
         return false;
@@ -158,6 +166,8 @@ bool large_free(size_t page, page_entry head) {
     pacer_count_freed(weight, size - weight);
     if (is_guarded)
         guard_room_note_freed(flags);
+    if (flags & LARGE_UNMAPPED)
+        bound_heap_growth(size);
     if (seal_is_running_short())
         pacer_hurry(seal_limit() / 4);
     throttle_keep_pace();

@@ -13,6 +13,7 @@
 #define READER_PATIENCE (100 * MILLISECOND)
 
 static atomic_size_t splitting_seals;
+static atomic_size_t unmapped_size; /* of blocks in quarantine */
 
 /* The other means split a mapping into three, so they may take a sixteenth of what is allowed. */
 size_t seal_limit(void) {
@@ -21,6 +22,15 @@ size_t seal_limit(void) {
 
 bool seal_is_running_short(void) {
     return atomic_load(&splitting_seals) >= seal_limit() / 2;
+}
+
+bool seal_exceeds_allowance(void) {
+    return atomic_load(&unmapped_size) / 2 > limits_last_allowance();
+}
+
+static page_entry note_unmapped(struct range pages) {
+    atomic_fetch_add(&unmapped_size, range_size(pages));
+    return LARGE_DROPPED | LARGE_SEALED | LARGE_UNMAPPED;
 }
 
 /* Locked pages cannot be purged. A fresh mapping drops the lock, as glibc's free would, but under
@@ -38,14 +48,13 @@ static bool has_moved(size_t page) {
 }
 
 static page_entry seal_by_splitting(size_t page, page_entry head, enum seal_plan plan, bool unmap) {
-    const page_entry unmapped = LARGE_DROPPED | LARGE_SEALED | LARGE_UNMAPPED;
     struct range pages = large_pages(page, head);
     bool allowed = atomic_fetch_add(&splitting_seals, 1) < seal_limit();
     if (allowed && plan == SEAL_MOVE && !unmap && standby_offer(page, head))
-        return unmapped;
+        return note_unmapped(pages);
     if (allowed && (unmap || has_moved(page)) && sys_unmap(pages) == 0) {
         stats_add(STAT_bytes_purged, range_size(pages));
-        return unmapped;
+        return note_unmapped(pages);
     }
     page_entry flags = plan == SEAL_DROP ? drop(pages) : 0;
     if (allowed && sys_protect(sys_whole_pages(pages), PROT_NONE) == 0)
@@ -69,6 +78,12 @@ page_entry seal_block(size_t page, page_entry head, enum seal_plan plan) {
     return LARGE_DROPPED | LARGE_SEALED | LARGE_GUARDED;
 }
 
+static jemalloc_layer_pages_t lift_unmapped(struct range pages) {
+    atomic_fetch_sub(&unmapped_size, range_size(pages));
+    return limits_last_allowance() == SIZE_MAX && heap_refill(pages) ? jemalloc_layer_purged
+                                                                     : jemalloc_layer_unmapped;
+}
+
 bool seal_lift(size_t page, page_entry head, jemalloc_layer_pages_t *state) {
     struct range pages = large_pages(page, head);
     if ((head & LARGE_GUARDED) && sys_advise(sys_whole_pages(pages), MADV_GUARD_REMOVE) < 0)
@@ -80,8 +95,7 @@ bool seal_lift(size_t page, page_entry head, jemalloc_layer_pages_t *state) {
     /* A block that was open to dangling pointers may have been written to. */
     *state = jemalloc_layer_resident;
     if (head & LARGE_UNMAPPED)
-        *state = !limits_counted_address_space() && heap_refill(pages) ? jemalloc_layer_purged
-                                                                       : jemalloc_layer_unmapped;
+        *state = lift_unmapped(pages);
     else if ((has_moved(page) && heap_replace(pages)) ||
              ((head & LARGE_DROPPED) && ((head & LARGE_SEALED) || heap_purge(pages))))
         *state = jemalloc_layer_purged;

@@ -27,3 +27,6 @@ bool seal_drop_pages(size_t page, page_entry head);
  * stay accessible. */
 size_t seal_limit(void);
 bool seal_is_running_short(void);
+
+/* Whether the unmapped blocks in quarantine come to over twice the address limit. */
+bool seal_exceeds_allowance(void);

@@ -47,7 +47,7 @@ static bool whole_costs_little_more(void) {
 static bool whole_is_due(size_t backlog) {
     /* Tracking that was given up leaves old objects, and young sweeps that save little. */
     bool had_evidence = evidence_in_use() == EVIDENCE_NONE && atomic_load(&ages_epoch) > 1;
-    return seal_is_running_short() ||
+    return seal_is_running_short() || seal_exceeds_allowance() ||
            ((had_evidence || backlog >= pacer_trigger() / 4) && whole_costs_little_more()) ||
            pacer_whole_is_due(&(struct backlog){backlog, ledger_age(), forecast_whole_read(),
                                                 forecast_time(PASS_WHOLE), ledger_cpu_age()});

@@ -46,6 +46,33 @@ TEST_CASE(big_blocks_under_an_address_limit) {
     }
 }
 
+// The live data makes sweeps rare, and the tables for all those addresses would fill the limit.
+TEST_CASE(big_blocks_beside_live_data_under_an_address_limit) {
+    void *live = allocate(96 * MIB);
+    try_sweep();
+    limit_growth(RLIMIT_AS, "VmSize", 512 * MIB);
+    for (size_t i = 0; i < 40; i++) {
+        use_once(380 * MIB);
+        scrub();
+    }
+    free(live);
+}
+
+// At some step there is room for the block, but not for the allocator's records of it.
+TEST_CASE(refused_blocks_use_up_nothing) {
+    const size_t size = 1024 * MIB;
+    if (!opaque(malloc(size)))
+        SKIP("no room for 1 GiB of untouched memory");
+    for (int kept = 0; kept < 4; kept++) {
+        size_t needed = (size_t)status_field("VmSize") * KIB + size, spare = 0;
+        do {
+            CHECK_CMP(spare, <, 64 * MIB);
+            set_limit(RLIMIT_AS, needed + spare);
+            spare += MIB;
+        } while (!malloc(size));
+    }
+}
+
 TEST_CASE(freed_address_space_serves_mmap) {
     limit_growth(RLIMIT_AS, "VmSize", 512 * MIB);
     use_once(350 * MIB);
