@@ -125,9 +125,9 @@ static bool write_all_and_sweep(char *pages, size_t size) {
     return counter("sweeps_partial") != partial;
 }
 
-// The heap is large enough for tracking to be tried on any machine.
+// Before a pass has been timed, the size of this heap calls for a trial at once, on any machine.
 TEST_CASE(tracking_given_up_where_it_saves_nothing) {
-    const size_t size = 4 * IDLE_SIZE;
+    const size_t size = 7 * IDLE_SIZE;
     char *pages = heap_pages(size);
     for (int sweeps = 0; !write_all_and_sweep(pages, size); sweeps++)
         CHECK_CMP(sweeps, <, 10);
