@@ -13,7 +13,7 @@ function(minesweeper_workload_program target)
   target_link_libraries(${target} PRIVATE test_workload)
 endfunction()
 
-foreach(name bad_free big_blocks extended large linked loading malloc model options pacing purge quarantine
+foreach(name bad_free big_blocks extended idle large linked loading malloc model options pacing purge quarantine
     statistics thread_counters)
   minesweeper_workload_program(api_${name} ${name}.c)
 endforeach()
@@ -37,7 +37,9 @@ minesweeper_test_cases(api_quarantine CASES free_sized libc_free MESSAGES 0)
 set(faults freed_blocks_fault blocks_left_by_realloc_fault pages_return_while_pinned)
 minesweeper_test_cases(api_large CASES ${faults} MODES ${modes} CONTROL)
 minesweeper_test_cases(api_large CASES writing_is_fatal SIGNAL SEGV)
-minesweeper_test_cases(api_large EXCEPT ${faults} writing_is_fatal MESSAGES 0)
+minesweeper_test_cases(api_large EXCEPT ${faults} writing_is_fatal addresses_are_recycled MESSAGES 0)
+# On a busy machine, an adaptive threshold lets 1.5 GiB of these blocks wait.
+minesweeper_test_cases(api_large CASES addresses_are_recycled OPTIONS max_threshold=15 MESSAGES 0)
 
 # An emulator has page faults and memory of its own.
 if(NOT CMAKE_CROSSCOMPILING)
@@ -48,6 +50,9 @@ if(NOT CMAKE_CROSSCOMPILING)
   minesweeper_test_cases(api_big_blocks VARIANT constant MODES ${modes} MESSAGES 0
     CASES buffers_in_a_loop_across_forks buffers_in_a_loop_on_several_threads
     OPTIONS ${MINESWEEPER_CONSTANT_SWEEPS},helpers=2)
+  # check_writes needs the pages.
+  minesweeper_test_cases(api_idle MODES concurrent OPTIONS min_quarantine=1G MESSAGES 0
+    CONTROL_OPTIONS mode=concurrent,min_quarantine=1G,check_writes=1)
 endif()
 
 # An adaptive threshold would make the peak depend on how busy the machine is.

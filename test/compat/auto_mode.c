@@ -35,6 +35,28 @@ TEST_CASE(small_program_keeps_one_thread) {
     check_in_some_attempt(sweeps_with_one_thread);
 }
 
+static void *sweep_once(void *unused) {
+    sweep_now();
+    return unused;
+}
+
+// The program is never quiet, which would end the leader too.
+static bool leader_leaves_in_time(void) {
+    dismiss_leader();
+    join_thread(start_thread(sweep_once, NULL));
+    for (int sweeps = 0; sweeps < 200; sweeps++) {
+        sweep_now();
+        if (status_field("Threads") == 1)
+            return true;
+    }
+    return false;
+}
+
+TEST_CASE(needless_leader_leaves) {
+    check_in_some_attempt(leader_leaves_in_time);
+    check_sweeps_continue();
+}
+
 static int locked_file;
 
 static void check_file_is_locked(void) {
@@ -126,11 +148,6 @@ TEST_CASE(huge_untouched_block_is_not_read) {
 static const size_t due_size = 10 * MIB;
 
 static uint64_t sweeps_before, exact_before;
-
-static void *sweep_once(void *unused) {
-    sweep_now();
-    return unused;
-}
 
 // The leader that a thread calls for outlives that thread.
 static void leave_sweep_waiting(void) {

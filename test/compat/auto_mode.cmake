@@ -14,7 +14,7 @@ set(waiting a_hold a_quiet_program a_second_thread a_tiny_stack a_vfork_child_th
 list(TRANSFORM waiting PREPEND waiting_sweep_meets_)
 minesweeper_test_cases(compat_auto_mode MODES auto MESSAGES 0 CASES ${waiting}
   OPTIONS min_quarantine=8M,large=1G)
-minesweeper_test_cases(compat_auto_mode MODES auto MESSAGES 0 CASES small_program_keeps_one_thread
+set(alone small_program_keeps_one_thread needless_leader_leaves)
+minesweeper_test_cases(compat_auto_mode MODES auto MESSAGES 0 CASES ${alone}
   CONTROL_OPTIONS mode=concurrent)
-minesweeper_test_cases(compat_auto_mode MODES auto MESSAGES 0
-  EXCEPT ${waiting} small_program_keeps_one_thread)
+minesweeper_test_cases(compat_auto_mode MODES auto MESSAGES 0 EXCEPT ${waiting} ${alone})

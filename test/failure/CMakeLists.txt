@@ -7,7 +7,7 @@ target_link_options(failure_library PRIVATE -Wl,--wrap=sys_call,--wrap=thread_st
 add_library(failure_support STATIC faults.c scene.c)
 target_link_libraries(failure_support PUBLIC guarantee_support)
 target_link_options(failure_support INTERFACE -Wl,--undefined=fault_hook,--export-dynamic)
-foreach(program exhaustive fallback fatal)
+foreach(program exhaustive fallback fatal requests)
   minesweeper_test_program(failure_${program} ${program}.c)
   target_link_libraries(failure_${program} PRIVATE failure_support)
   add_dependencies(failure_${program} failure_library)
@@ -59,3 +59,5 @@ minesweeper_test_cases(failure_exhaustive ARGS large MODES auto concurrent ${met
   EXCEPT ${alone} OPTIONS ${patient} TIMEOUT 600 CONTROL ALWAYS_HELPERS)
 minesweeper_test_cases(failure_exhaustive ARGS large MODES auto ${variant} CASES ${alone}
   TIMEOUT 600 CONTROL)
+
+minesweeper_test_cases(failure_requests ${variant} OPTIONS min_quarantine=8M MESSAGES 0)
