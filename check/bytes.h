@@ -14,10 +14,10 @@
 #define CHECK_INLINE_OFFSET 0
 #endif
 
-/* With --tags, the heap is mapped in each of 16 windows, and a pointer's tag is its window. There
- * is a byte for each 16 bytes of a window, at the same offset: what bits 40 to 47 of a pointer to
- * that memory must be, or CHECK_FREED, or 0 for any. The heap's lie among the bytes above that
- * stand for those bytes themselves, which no program accesses. */
+/* With --tags, the heap is mapped in each of 16 windows, and a pointer's tag is its window: bits 40
+ * to 47. There is a byte for each 16 bytes of a window, which holds that memory's tag, or
+ * CHECK_FREED, or 0. A slot's tag only rises, so a pointer dangles if its window is below the byte.
+ * These bytes too start at CHECK_INLINE_OFFSET, and the heap's lie where no other check reads. */
 #define CHECK_TAG_SCALE 16
 #define CHECK_WINDOW_SHIFT 40
 #define CHECK_FIRST_WINDOW 0x40

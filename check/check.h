@@ -58,8 +58,9 @@ static inline bool check_is_bad(uintptr_t address) {
     if (CHECK_USES_TAGS) {
         if (!check_is_in_window(address) || !check_link.report)
             return false;
-        unsigned tag = *(const unsigned char *)(CHECK_INLINE_OFFSET + check_tag_index(address));
-        return UNLIKELY(tag != address >> CHECK_WINDOW_SHIFT) && tag;
+        const unsigned char *least =
+            (unsigned char *)CHECK_INLINE_OFFSET + check_tag_index(address);
+        return UNLIKELY(address >> CHECK_WINDOW_SHIFT < *least);
     }
     const unsigned char *byte = check_byte(address);
     return byte && UNLIKELY(*byte) && (signed char)*byte <= (int)(address % CHECK_SCALE);

@@ -289,18 +289,16 @@ Value *emit_is_freed(IRBuilder<> &builder, Value *address) {
 }
 
 // A rotation leaves the window in the lowest byte, and the offset at the top.
-Value *emit_has_wrong_tag(IRBuilder<> &builder, Value *address) {
+Value *emit_has_old_tag(IRBuilder<> &builder, Value *address) {
     static_assert(CHECK_WINDOW_SHIFT == 64 - 24 && CHECK_TAG_SCALE == 1 << 4);
     Value *rotated = emit_assembly(builder, builder.getInt64Ty(), "leaq $1, $0; rolq $$24, $0",
                                    "=r,*m,~{flags}", address);
-    Value *index = builder.CreateLShr(rotated, 24 + 4);
     Value *window = builder.CreateTrunc(rotated, builder.getInt8Ty());
-    enter_rare_block(builder, builder.CreateICmpNE(load_byte(builder, index), window), false);
-    // Pointers outside the heap, and to objects that have no tag, come here too.
+    Value *least = load_byte(builder, builder.CreateLShr(rotated, 24 + 4));
+    enter_rare_block(builder, builder.CreateICmpULT(window, least), false);
+    // An address outside the heap may have the same offset as one inside.
     Value *tag = builder.CreateSub(window, builder.getInt8(CHECK_FIRST_WINDOW));
-    enter_rare_block(builder, builder.CreateICmpULT(tag, builder.getInt8(CHECK_WINDOW_COUNT)),
-                     false);
-    return builder.CreateIsNotNull(load_byte(builder, index));
+    return builder.CreateICmpULT(tag, builder.getInt8(CHECK_WINDOW_COUNT));
 }
 
 // For x86-64. With assembly, the address needs no register of its own, and a leaf function no
@@ -309,8 +307,8 @@ void emit_inline(Instruction *at, const Access &access) {
     IRBuilder<> builder(at);
     builder.SetCurrentDebugLocation(access.source);
     at->getFunction()->addFnAttr("indirect-tls-seg-refs"); // lea would leave out %fs
-    enter_rare_block(
-        builder, (uses_tags ? emit_has_wrong_tag : emit_is_freed)(builder, access.address), true);
+    enter_rare_block(builder,
+                     (uses_tags ? emit_has_old_tag : emit_is_freed)(builder, access.address), true);
     emit_assembly(builder, builder.getVoidTy(),
                   "leaq $0, %rdi; movq $$" + Twine(access.size) + ", %rsi; call __asan_report_" +
                       (access.is_write ? "store" : "load") + "_n@PLT; ud2",

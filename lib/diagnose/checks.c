@@ -82,13 +82,9 @@ static void on_releasing(uintptr_t first, size_t size, uint64_t objects, bool ze
 }
 
 static const char *kind_of(uintptr_t address) {
-    struct object object = object_containing(tags_untag(address));
-    if (aliases.are_on)
-        return tags_were_used(address, &object) || !aliases_hold(object.start) ? "use-after-free"
-                                                                               : "tag-mismatch";
     size_t index = (tags_untag(address) - heap.base) / CHECK_SCALE;
     bool freed = index < atomic_load(&bytes.size) && (uint8_t)bytes.base[index] == CHECK_FREED;
-    return freed ? "use-after-free" : "use-after-poison";
+    return freed || aliases.are_on ? "use-after-free" : "use-after-poison";
 }
 
 static void report(const char *function, uintptr_t address, size_t size, bool is_write,

@@ -60,8 +60,8 @@ static inline uintptr_t tags_strip(const void *pointer) {
     return tags_are_on() ? tags_untag((uintptr_t)pointer) : (uintptr_t)pointer;
 }
 
-/* The pointer for a slot's first use, second and so on. With aliases, neighbours start alike, so
- * that they share entries of the TLB. */
+/* The pointer for a slot's first use, second and so on. With aliases, checks need tags that
+ * only rise. */
 static inline uintptr_t tags_pointer(uintptr_t start, unsigned use) {
     uint64_t mixed = (start ^ tags.secret) * 0x9e3779b97f4a7c15;
     mixed = (mixed ^ mixed >> 32) * 0x9e3779b97f4a7c15 >> 32;

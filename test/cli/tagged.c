@@ -77,12 +77,6 @@ static void stale_free(void) {
     printf("%s %d\n", successor, slot_of(allocate(SIZE)) == slot_of(successor));
 }
 
-static void overflow(void) {
-    release(allocate(SIZE));
-    volatile char *first = allocate(SIZE), *second = allocate(SIZE);
-    first[slot_of((char *)second) - slot_of((char *)first)] = 1;
-}
-
 NOINLINE static int comes_back(uintptr_t inverted) {
     static void *objects[500];
     int met = 0;
@@ -254,7 +248,6 @@ int main(int argc, char **argv) {
     CASE(reuse);
     CASE(unchecked);
     CASE(stale_free);
-    CASE(overflow);
     CASE(pin);
     CASE(sweeps);
     CASE(memory);

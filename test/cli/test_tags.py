@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 from command import HERE, minesweeper, run
-from test_checks import caught
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="--tags is for x86-64")
 
@@ -38,10 +37,6 @@ def test_a_stale_free_leaves_the_new_object_alone(program):
     result = run(program, "stale_free")
     assert result.stdout == "intact 0\n"
     assert result.stderr.count("double free") == 2
-
-
-def test_a_neighbour_with_another_tag(program):
-    caught(program, "overflow", kind="tag-mismatch")
 
 
 @pytest.mark.parametrize(
