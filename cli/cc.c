@@ -157,8 +157,13 @@ static void add_checks(struct line *line, struct compiler compiler, enum protect
             "-minesweeper-tags");
 }
 
-static void add_counting(struct line *line, struct compiler compiler, const char *name) {
-    const char *plugin = find_plugin("count", compiler);
+static void add_counting(struct line *line, struct compiler compiler, char **command) {
+    const char *plugin = find_plugin("count", compiler), *name = command[0];
+    for (char **argument = command + 1; *argument; argument++)
+        if (HAS_ANY(((char *[]){*argument, NULL}), "-m32", "-mx32", "-fsplit-stack",
+                    "-flegacy-pass-manager", "-fno-experimental-new-pass-manager") ||
+            (!strncmp(*argument, "-fsanitize=", 11) && strstr(*argument, "safe-stack")))
+            cli_fail(EXIT_USAGE, "--count cannot be combined with %s", *argument);
     if (!compiler.is_clang)
         cli_fail(EXIT_USAGE, "--count needs clang, and %s is gcc", name);
     if (!plugin)
@@ -195,7 +200,7 @@ static int compile(int argc, char **argv) {
         add_libraries(&line, mode);
     add_all(&line, (const char *const *)arguments);
     if (mode == BY_COUNTS)
-        add_counting(&line, compiler, argv[optind]);
+        add_counting(&line, compiler, argv + optind);
     else
         add_checks(&line, compiler, mode, every_access);
     cli_exec(line.words);

@@ -14,7 +14,7 @@ target_link_options(minesweeper INTERFACE LINKER:--undefined=minesweeper_is_acti
 include(rpath.cmake)
 
 install(TARGETS minesweeper minesweeper_command EXPORT MineSweeper LIBRARY DESTINATION ${private})
-install(TARGETS minesweeper_check LIBRARY DESTINATION ${private})
+install(TARGETS minesweeper_check minesweeper_count LIBRARY DESTINATION ${private})
 install(DIRECTORY ../include/cc DESTINATION ${private})
 install(FILES ${PROJECT_BINARY_DIR}/lib/jemalloc.so DESTINATION ${private})
 install(FILES ../include/minesweeper.h TYPE INCLUDE)

@@ -21,6 +21,7 @@ LAYERS = [
 # The other folders, and what each may include besides itself.
 BESIDE = {
     "check": ["platform"],
+    "count": ["platform", "lib/heap"],
     "cli": ["platform", "sweeper", "lib/base", "check"],
     "cli/symbolizer": ["platform", "lib/base", "cli"],
 }
@@ -29,6 +30,7 @@ USERS = {
     "lib/heap/page_map": ["lib/heap"],
     "check/link": ["check", "cli", "lib/diagnose"],
     "check/bytes": ["check", "cli", "lib/heap"],
+    "count/link": ["count", "lib/heap", "lib/alloc"],
 }
 
 
@@ -38,7 +40,7 @@ def folder_of(module: str) -> str:
 
 def read_includes(root: Path) -> dict[str, set[str]]:
     graph: dict[str, set[str]] = {}
-    for top in ("platform", "sweeper", "lib", "cli", "check"):
+    for top in ("platform", "sweeper", "lib", "cli", "check", "count"):
         for path in sorted((root / top).rglob("*.[ch]")):
             module = str(path.relative_to(root).with_suffix(""))
             included = set(re.findall(r'^\s*#\s*include "(.*)\.h"', path.read_text(), re.MULTILINE))

@@ -5,6 +5,7 @@
 #include "lib/alloc/large.h"
 #include "lib/base/options.h"
 #include "lib/base/watch.h"
+#include "lib/heap/counts.h"
 #include "lib/heap/gap.h"
 #include "lib/heap/readers.h"
 #include "lib/heap/tags.h"
@@ -99,6 +100,8 @@ bool allocate_in_place(void *pointer, size_t usable, size_t size, bool zero) {
 void allocate_move(void *to, const void *from, size_t size) {
     if (UNLIKELY(options.marking == MARKING_TRANSITIVE) && options.mode != MODE_STRICT)
         cache_hold_moved(tags_strip(to));
+    if (UNLIKELY(counts_link))
+        counts_link->copy((uintptr_t)to, (uintptr_t)from, size);
     bulk_copy(to, from, size);
     readers_mark_moved(to, size);
 }

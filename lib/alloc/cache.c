@@ -1,6 +1,7 @@
 #include "lib/alloc/cache.h"
 
 #include "lib/alloc/arena.h"
+#include "lib/alloc/counted.h"
 #include "lib/heap/ages.h"
 #include "lib/heap/readers.h"
 #include "lib/heap/spares.h"
@@ -66,6 +67,7 @@ void cache_empty(void) {
 static void close_cache(void *unused) {
     (void)unused;
     cache.stage = CACHE_CLOSED;
+    counted_close();
     cache_empty();
     cache_drop_moved();
     cache_settle();
@@ -118,7 +120,8 @@ static bool claim(unsigned class_index) {
     size_t size = slabs.classes[class_index].size;
     unsigned first;
     uint64_t objects;
-    void *slab = spares_take_objects(class_index, &first, &objects);
+    void *slab = counts_link ? counted_take_objects(class_index, &first, &objects) : NULL;
+    slab = slab ? slab : spares_take_objects(class_index, &first, &objects);
     if (!slab) {
         slab = jemalloc_layer_claim(size, size < PAGE ? aliases.arena : 0, &first, &objects);
         if (!slab)
@@ -202,6 +205,7 @@ void cache_hold_moved(uintptr_t block) {
 }
 
 bool cache_sweep(enum purpose purpose, enum reclaim reclaim) {
+    counted_flush();
     cache_flush_count();
     cache_drop_moved();
     tag_pools_flush();

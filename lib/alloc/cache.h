@@ -90,6 +90,13 @@ static inline struct bin *cache_ready_bin(size_t size) {
     return LIKELY(bin->free) ? bin : NULL;
 }
 
+/* For an object that counted.h has taken. The thread's end must then be noticed. */
+static inline void cache_count_held(size_t size) {
+    cache.deallocated += size;
+    if (UNLIKELY(cache.stage == CACHE_NEW))
+        cache_settle();
+}
+
 static inline void cache_count_freed(size_t size) {
     if (UNLIKELY((cache.credit -= (ptrdiff_t)size) < 0))
         cache_settle();

@@ -1,6 +1,7 @@
 #include "lib/alloc/quarantine.h"
 
 #include "lib/alloc/bulk.h"
+#include "lib/alloc/counted.h"
 #include "lib/alloc/large.h"
 #include "lib/base/watch.h"
 #include "lib/heap/ages.h"
@@ -37,14 +38,28 @@ __attribute__((noinline)) static bool zero_pages(void *object, size_t size) {
     return true;
 }
 
-static inline void zero_and_publish(void *object, size_t size, slot *state) {
+static inline bool zero_object(void *object, size_t size) {
     if (size >= 2 * PAGE)
         gap_note_filled(object);
-    if (size >= PAGE && !zero_pages(object, size))
-        return;
-    if (size < PAGE && STUDY_ALLOWS(zero))
+    if (size >= PAGE)
+        return zero_pages(object, size);
+    if (STUDY_ALLOWS(zero))
         bulk_set(object, 0, size);
-    quarantine_publish(state, size);
+    return true;
+}
+
+static inline void hold_or_publish(void *object, size_t size, slot *state) {
+    if (counts_link && counted_hold(object, size, state))
+        cache_count_held(size);
+    else
+        quarantine_publish(state, size);
+}
+
+static bool free_block(const struct object *block) {
+    if (!counts_link || !counted_hold_block(block))
+        return large_free(object_page(block), block->entry);
+    cache_count_held(block->size);
+    return true;
 }
 
 /* Returns false if another thread has freed it meanwhile. */
@@ -62,12 +77,12 @@ static bool free_object(const void *pointer, const struct object *object) {
     if (fate != TAGS_SPENT)
         return fate != TAGS_STALE;
     if (!object->state)
-        return large_free(object_page(object), object->entry);
+        return free_block(object);
     size_t size = slab_class(object->entry)->size;
-    if (object->size == size - 1)
-        zero_and_publish((void *)object->start, size, object->state);
-    else if (zero_pages((void *)object->start, object->size)) /* it has a gap */
-        quarantine_publish(object->state, size);
+    bool has_gap = object->size != size - 1;
+    void *start = (void *)object->start;
+    if (has_gap ? zero_pages(start, object->size) : zero_object(start, size))
+        hold_or_publish(start, size, object->state);
     return true;
 }
 
@@ -82,17 +97,16 @@ __attribute__((noinline)) static void free_observed(void *object, size_t size, s
         watching.plain_free(object, size);
     if (readers_are_watching_frees())
         readers_mark_freed(object, size);
-    if (size <= INLINE_FREE_LIMIT && STUDY_ALLOWS(zero)) {
+    if (size <= INLINE_FREE_LIMIT && STUDY_ALLOWS(zero))
         quarantine_zero(object, size);
-        quarantine_publish(state, size);
-    } else {
-        zero_and_publish(object, size, state);
-    }
+    else if (!zero_object(object, size))
+        return;
+    hold_or_publish(object, size, state);
 }
 
 void quarantine_free_bulky(void *object, size_t size, slot *state) {
     if (UNLIKELY(heap.inline_free_limit < GRANULE))
         free_observed(object, size, state);
-    else
-        zero_and_publish(object, size, state);
+    else if (zero_object(object, size))
+        quarantine_publish(state, size);
 }

@@ -16,11 +16,12 @@
     GAUGE(pause_max_ns) GAUGE(pause_last_ns)                                                       \
     COUNTER(errors) COUNTER(double_frees) COUNTER(invalid_frees) COUNTER(writes_after_free)        \
     COUNTER(dangling_objects) COUNTER(reports_suppressed) \
-    COUNTER(guards) COUNTER(guards_skipped) COUNTER(guards_unsealed) GAUGE(guard_bytes)
+    COUNTER(guards) COUNTER(guards_skipped) COUNTER(guards_unsealed) GAUGE(guard_bytes)            \
+    COUNTER(bytes_released_by_count)
 
 #define EACH_FACT(X)                                                                               \
     X(release) X(program) X(state) X(mode) X(marking) X(tags) X(kernel) X(tracking) X(held_back)   \
-    X(last_failure) X(evidence) X(evidence_limit) X(not_exact)
+    X(last_failure) X(evidence) X(evidence_limit) X(not_exact) X(counts)
 /* clang-format on */
 
 #define STAT_ENUMERATOR(name) STAT_##name,

@@ -1,6 +1,7 @@
 #include "lib/entry/startup.h"
 
 #include "lib/alloc/arena.h"
+#include "lib/alloc/counted.h"
 #include "lib/alloc/guard.h"
 #include "lib/alloc/quarantine.h"
 #include "lib/base/report.h"
@@ -121,6 +122,7 @@ static bool start(void) {
     guard_start();
     diagnose_start();
     checks_start();
+    counted_start();
     shared_fork_add_inner_handlers();
     pthread_atfork(lock_inner, unlock_inner, unlock_inner);
     if (!hooks_start_jemalloc()) {

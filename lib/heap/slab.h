@@ -21,13 +21,14 @@
 #define SLAB_RECORDS_CAPACITY (64 * GIB)
 
 /* The bit numbers let a sweep read 64 states at once. */
-enum { LIVE_BIT = 0, PINNED_BIT = 6, QUARANTINED_BIT = 7 };
+enum { LIVE_BIT = 0, HELD_BIT = 5, PINNED_BIT = 6, QUARANTINED_BIT = 7 };
 enum slot_state {
     SLOT_FREE = 0, /* jemalloc or a thread's cache has it */
     SLOT_LIVE = 1 << LIVE_BIT,
     SLOT_WATCHED = SLOT_LIVE | 2, /* see watch.h */
     SLOT_GAPPED = SLOT_LIVE | 8,  /* see gap.h */
     SLOT_POOLED = 2,              /* see tags.h; this and SLOT_WATCHED may then have slot_uses */
+    SLOT_HELD = 1 << HELD_BIT,    /* see counts.h */
     SLOT_QUARANTINED = 1 << QUARANTINED_BIT,
     SLOT_PINNED = SLOT_QUARANTINED | 1 << PINNED_BIT, /* a sweep has seen a pointer to it */
     SLOT_REPORTED = SLOT_PINNED | 4,                  /* and a write to it has been reported */

@@ -105,6 +105,14 @@ void state_quarantine_block(size_t page, page_entry seal) {
     change_flags(page, LARGE_SEALED, seal | LARGE_QUARANTINED);
 }
 
+void state_hold_block(size_t page, page_entry seal) {
+    change_flags(page, LARGE_SEALED, seal);
+}
+
+void state_quarantine_held_block(size_t page) {
+    change_flags(page, 0, LARGE_QUARANTINED);
+}
+
 void state_set_candidate_block(size_t page, bool is_candidate) {
     change_flags(page, LARGE_CANDIDATE, is_candidate ? LARGE_CANDIDATE : 0);
 }

@@ -22,6 +22,15 @@ static inline void state_quarantine(slot *state) {
     atomic_store_explicit((_Atomic uint8_t *)state, SLOT_QUARANTINED, memory_order_release);
 }
 
+/* In place of the quarantine, and for the owner of such an object; see counts.h. */
+static inline void state_hold(slot *state) {
+    atomic_store_explicit((_Atomic uint8_t *)state, SLOT_HELD, memory_order_release);
+}
+
+static inline void state_release_held(slot *state) {
+    atomic_store_explicit((_Atomic uint8_t *)state, SLOT_FREE, memory_order_relaxed);
+}
+
 /* Makes the fast path of free refuse this live object. Does nothing for a large block. */
 void state_watch(const void *object);
 
@@ -58,6 +67,10 @@ void state_begin_seal_block(size_t page);
 
 /* `seal` has the flags that say what became of its pages. */
 void state_quarantine_block(size_t page, page_entry seal);
+
+/* The same in two steps, between which the block is held; see counts.h. */
+void state_hold_block(size_t page, page_entry seal);
+void state_quarantine_held_block(size_t page);
 
 /* Large blocks, for workers. */
 

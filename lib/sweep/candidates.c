@@ -1,6 +1,7 @@
 #include "lib/sweep/candidates.h"
 
 #include "lib/heap/ages.h"
+#include "lib/heap/counts.h"
 #include "lib/heap/state.h"
 
 static struct {
@@ -69,6 +70,8 @@ static size_t lock_in(size_t page, page_entry entry) {
     size_t pages = is_slab(entry) ? slab_class(entry)->pages : large_page_count(entry);
     if ((page + pages) * PAGE > current.heap_size)
         return 0;
+    if (UNLIKELY(counts_link))
+        entry = counts_take_waiting(page, entry);
     return is_slab(entry) ? lock_in_slab(page, entry) : lock_in_block(page, entry);
 }
 
@@ -79,6 +82,7 @@ struct load candidates_lock_in(size_t heap_size, const struct scope *scope,
     current.heap_size = heap_size;
     atomic_store(&weightless, 0);
     atomic_store(&scattered, 0);
+    ledger_remove(counts_forget_refunds());
     shadow_reset(heap_size);
     size_t weight = candidates_walk(lock_in);
     return (struct load){weight + atomic_load(&weightless), weight};

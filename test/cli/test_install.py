@@ -82,7 +82,12 @@ def test_fetch_content():
 
 
 def test_binaries_are_versioned_and_hardened(prefix):
-    for name in ("minesweeper.so", "minesweeper-check.so", "bin/minesweeper"):
+    for name in (
+        "minesweeper.so",
+        "minesweeper-check.so",
+        "minesweeper-count.so",
+        "bin/minesweeper",
+    ):
         facts = run("readelf", "-dlhW", next(prefix.rglob(name))).stdout
         assert all(word in facts for word in ("GNU_RELRO", "BIND_NOW", "DYN ("))
         assert re.search(r"GNU_STACK.* RW ", facts)
