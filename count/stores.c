@@ -28,9 +28,11 @@ ALWAYS_INLINE void store(uintptr_t word, uintptr_t before, uintptr_t after) {
     bitmap_part *place = bitmap_find(word);
     if (UNLIKELY(!place) || UNLIKELY(word % WORD))
         return store_slowly(word, before, after);
+    bool was_counted = bitmap_read(place) >> word / WORD % 64 & 1;
+    if (was_counted && before == after)
+        return;
     tally *added = tally_find(after), *removed = &tables.none;
-    uint64_t counted = bitmap_read(place);
-    if (counted >> word / WORD % 64 & 1) {
+    if (was_counted) {
         removed = tally_find(before);
         if (removed == added)
             return;
@@ -41,7 +43,7 @@ ALWAYS_INLINE void store(uintptr_t word, uintptr_t before, uintptr_t after) {
     if (gains & TALLY_TRUSTED) {
         tally_add(added, tally_weight(word));
         bitmap_write(place, bitmap_read(place) | bitmap_bit(word));
-    } else if (counted & bitmap_bit(word)) {
+    } else if (was_counted) {
         bitmap_write(place, bitmap_read(place) & ~bitmap_bit(word));
     }
     if (loses & TALLY_TRUSTED)
@@ -115,9 +117,9 @@ static void copy_bytes(uintptr_t to, size_t size, uintptr_t from) {
         store_slowly(word, before, after);
 }
 
-static void distrust_words(uintptr_t start, uintptr_t end, size_t step) {
+static void distrust_words(uintptr_t start, uintptr_t end) {
     size_t heap_size = tally_heap_size();
-    for (; start + WORD <= end; start += step)
+    for (; start + WORD <= end; start += WORD)
         if (UNLIKELY(is_in_heap(read_word(start), heap_size)))
             tally_distrust(tally_find(read_word(start)));
 }
@@ -132,16 +134,17 @@ void minesweeper_count_copy(uintptr_t to, uintptr_t from, size_t size) {
     if (tail)
         copy_bytes(to + size - tail, tail, from + size - tail);
     if ((to - from) % WORD) /* the source's pointers will not be aligned */
-        distrust_words(align_up(from, WORD), from + size, WORD);
+        distrust_words(align_up(from, WORD), from + size);
 }
 
 void minesweeper_count_distrust(uintptr_t pointer) {
     tally_distrust(tally_find(pointer));
 }
 
-/* A packed structure, as epoll's is, has pointers between the words. */
+/* An epoll_event is packed, and has its pointer after 4 bytes. */
 void minesweeper_count_distrust_all(uintptr_t start, size_t size) {
+    if (size >= 4 + WORD)
+        distrust_words(start + 4, start + 4 + WORD);
     if (size)
-        distrust_words(align_down(start, WORD), align_up(start + size, WORD),
-                       size <= COUNT_REACH ? WORD / 2 : WORD);
+        distrust_words(align_down(start, WORD), align_up(start + size, WORD));
 }

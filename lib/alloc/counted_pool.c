@@ -4,7 +4,11 @@
 #include "lib/base/watch.h"
 #include "lib/heap/seal.h"
 #include "lib/heap/state.h"
+#include "lib/pace/purger.h"
 #include "lib/sweep/leader.h"
+
+/* With this much in free pages, a thread stands by to give them back once the program is quiet. */
+#define WORTH_A_LEADER (8 * MIB)
 
 void counted_pool_add(struct counted_pool *pool, size_t offset, page_entry entry, size_t index) {
     if (UNLIKELY(watching.releases))
@@ -52,7 +56,7 @@ void *counted_pool_take(struct counted_pool *pool, unsigned class_index, unsigne
 /* Sweeps see to the free pages, and there may be none. */
 static void review_free_pages(void) {
     cycle_purge_unused();
-    if (options.background && leader_should_stand_by())
+    if (options.background && purger_free_size() >= WORTH_A_LEADER)
         leader_request(false);
 }
 

@@ -24,7 +24,10 @@
 void plain_keep(void *pointer), plain_keep_first(void **array), plain_keep_result(void *(*)(void));
 void *plain_make(size_t size);
 void library_keep(void *pointer);
+
+/* Weak, for the control, which is linked without the library. */
 int minesweeper_sweep(void) __attribute__((weak));
+int minesweeper_stat(const char *name, uint64_t *value) __attribute__((weak));
 
 static volatile size_t size = 40, one = 1;
 static volatile uintptr_t hidden; /* the victim's address, inverted */
@@ -307,6 +310,20 @@ CASE(stale) {
     minesweeper_sweep();
 }
 
+CASE(shrink) {
+    void **list = NULL, **node;
+    for (size_t i = 0; i < (32 << 20) / size; i++, list = node)
+        *(node = malloc(size)) = list;
+    for (; list; list = node) {
+        node = *list;
+        free(list);
+    }
+    for (uint64_t waits = 0, purged = 0; waits < 6000 && purged <= 10000000; waits++) {
+        usleep(10000);
+        minesweeper_stat("bytes_purged", &purged);
+    }
+}
+
 CASE(crash) {
     global_put();
     *(volatile char *)global = 1;
@@ -330,7 +347,7 @@ static const struct {
     ENTRY(qsort) ENTRY(read) ENTRY(overwritten) ENTRY(many) ENTRY(passed) ENTRY(passed_inside)
     ENTRY(passed_in_local) ENTRY(returned) ENTRY(foreign) ENTRY(epoll) ENTRY(local) ENTRY(alloca)
     ENTRY(longjmp) ENTRY(thread) ENTRY(main_thread) ENTRY(fork) ENTRY(coroutine) ENTRY(twice)
-    ENTRY(stale) ENTRY(crash) ENTRY(dangling)};
+    ENTRY(stale) ENTRY(shrink) ENTRY(crash) ENTRY(dangling)};
 /* clang-format on */
 
 int main(int count, char **words) {

@@ -74,6 +74,12 @@ def test_objects_of_every_size_need_no_sweep(optimised, size):
     assert stats["bytes_released_by_count"] > 190 * size > 50 * stats["bytes_quarantined"] - 10**5
 
 
+def test_free_pages_go_back_to_the_system_with_no_sweep(optimised):
+    _, stats, _ = outcome(optimised, "shrink", 1000)
+    assert stats["sweeps"] == 0
+    assert stats["bytes_purged"] > 10**7
+
+
 def test_sweeps_recover_a_count_that_never_reaches_zero(optimised):
     assert outcome(optimised, "stale")[0] == "kept reused"
 
@@ -110,7 +116,9 @@ def test_the_statistics_say_why_counts_are_off(optimised, case, options, reason)
 def test_threads_signals_exceptions_and_sweeps_at_once():
     run(*COUNT, "clang++", "-O2", HERE / "counted.cpp", "-o", "busy")
     for threads, options in [(0, ""), (3, ""), (3, "helpers=2"), (0, "mode=strict")]:
-        _, stats, reports = outcome("./busy", threads, 50000, options=options)
+        _, stats, reports = outcome(
+            "./busy", threads, 50000, options=f"min_quarantine=64K,{options}"
+        )
         assert (stats["counts"], reports) == ("on", [])
         assert stats["sweeps"] > 0
         assert stats["bytes_released_by_count"] > 10**6
