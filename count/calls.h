@@ -30,9 +30,10 @@ void minesweeper_count_clear(uintptr_t start, size_t size);
 void minesweeper_count_distrust(uintptr_t pointer);
 void minesweeper_count_distrust_all(uintptr_t start, size_t size);
 
-/* The code at this address gets a value. If that is known to point to a variable, `size` is how
- * much of it follows; otherwise it is 0. */
+/* The code at this address gets a value. If that is known to point to a local variable, `size` is
+ * how much of it follows; otherwise it is 0. The second is for a global one. */
 void minesweeper_count_pass(uintptr_t code, uintptr_t value, size_t size);
+void minesweeper_count_pass_global(uintptr_t code, uintptr_t start, size_t size);
 
 /* After malloc or realloc, and after operator new. `before` is the object that was resized. */
 void minesweeper_count_adopt(uintptr_t object, uintptr_t before);

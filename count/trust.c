@@ -52,20 +52,32 @@ static bool is_rebuilt(uintptr_t code) {
     return false;
 }
 
-/* Only words that were counted are read, so the object need not be accessible, or even live. */
-static void distrust_contents(size_t offset) {
-    page_entry entry = tally_entry(offset);
-    size_t size = is_slab(entry) ? count_link.slabs->classes[slab_class_index(entry)].size : 0;
-    size_t left = size ? size - slab_offset(entry, offset) % size : COUNT_REACH;
-    uintptr_t start = align_down(tables.base + offset, WORD);
-    uintptr_t end = align_up(tables.base + offset + min_size(left, COUNT_REACH), WORD);
-    for (; start < end; start = bitmap_next(start)) {
+/* Only words that were counted are read, so the rest need not be there. */
+static void distrust_counted(uintptr_t start, size_t size, bool is_heap) {
+    uintptr_t end = align_up(start + min_size(size, COUNT_REACH), WORD);
+    for (start = align_down(start, WORD); start < end; start = bitmap_next(start)) {
         uint64_t counted = bitmap_read(bitmap_find(start)) & bitmap_mask(start, end);
-        if (counted && count_link.is_altered((struct range){start, start + 1}))
+        if (counted && is_heap && count_link.is_altered((struct range){start, start + 1}))
             return;
         for (; counted; counted &= counted - 1)
             minesweeper_count_distrust(*bitmap_word(start, counted));
     }
+}
+
+static void distrust_contents(size_t offset) {
+    page_entry entry = tally_entry(offset);
+    size_t size = is_slab(entry) ? count_link.slabs->classes[slab_class_index(entry)].size : 0;
+    distrust_counted(tables.base + offset,
+                     size ? size - slab_offset(entry, offset) % size : COUNT_REACH, true);
+}
+
+void minesweeper_count_pass_global(uintptr_t code, uintptr_t start, size_t size) {
+    if (is_rebuilt(code))
+        return;
+    if (stacks_is_counted(start))
+        distrust_counted(start, size, false);
+    else if (stacks_is_own(start)) /* it is thread-local */
+        minesweeper_count_distrust_all(start, min_size(size, COUNT_REACH));
 }
 
 void minesweeper_count_pass(uintptr_t code, uintptr_t value, size_t size) {

@@ -39,7 +39,7 @@ endfunction()
 
 function(minesweeper_add_install_rpaths)
     minesweeper_list_targets(targets "${CMAKE_SOURCE_DIR}")
-    list(REMOVE_ITEM targets minesweeper_check)
+    list(REMOVE_ITEM targets minesweeper_check minesweeper_count)
     foreach(target IN LISTS targets)
         foreach(property LINK_LIBRARIES INTERFACE_LINK_LIBRARIES)
             minesweeper_list_links(links ${target} ${property})

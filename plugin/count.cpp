@@ -11,6 +11,7 @@
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Passes/PassPlugin.h>
 #include <llvm/Transforms/Utils/ModuleUtils.h>
+#include <sys/socket.h>
 
 using namespace counting;
 
@@ -196,13 +197,13 @@ class Counter : public CallBuilder {
             Value *new_value = load(argument(0));
             emit("adopt", {new_value, old_value});
             emit("store", {argument(0), old_value, new_value});
-        } else if (call.getType() == word && is(READERS, 3)) {
+        } else if (call.getType() == word && is(READERS, 3) && !is_pointer(0) && is_pointer(1)) {
             after(call);
-            Value *wanted = as_word(argument(2));
-            only_if(builder.CreateICmpSGT(&call, builder.getInt64(0)), [&] {
-                emit("distrust_all",
-                     {argument(1), builder.CreateBinaryIntrinsic(Intrinsic::umin, &call, wanted)});
-            });
+            Value *has_read = builder.CreateICmpSGT(&call, builder.getInt64(0));
+            if (is(" recv recvfrom ", 4)) // with this flag, the buffer may not have been used
+                has_read = builder.CreateAnd(has_read, builder.CreateIsNull(builder.CreateAnd(
+                                                           as_word(argument(3)), MSG_TRUNC)));
+            only_if(has_read, [&] { emit("distrust_all", {argument(1), &call}); });
         } else if (call.getType() == word && is(" fread fread_unlocked ", 4)) {
             after(call);
             emit("distrust_all", {argument(0), builder.CreateMul(&call, as_word(argument(1)))});
@@ -256,7 +257,8 @@ class Counter : public CallBuilder {
         only_if(is_foreign(code), [&] {
             for (auto [value, size] : passed)
                 for (Value *each : split(value))
-                    emit("pass", {code, each, builder.getInt64(size)});
+                    emit(size && !is_on_stack(value) ? "pass_global" : "pass",
+                         {code, each, builder.getInt64(size)});
         });
     }
 
@@ -283,7 +285,7 @@ class Counter : public CallBuilder {
         const auto *assembly = dyn_cast<InlineAsm>(call.getCalledOperand());
         if (assembly && assembly->getAsmString().empty())
             return;
-        bool is_declared = callee && !is_rebuilt(*callee);
+        bool is_declared = callee && (callee->isDeclarationForLinker() || !is_rebuilt(*callee));
         if (call.onlyReadsMemory() || (is_declared && visit_known(call, callee->getName())))
             return;
         if (call.hasFnAttr(Attribute::ReturnsTwice) && call.arg_size())

@@ -29,7 +29,7 @@ constexpr StringLiteral HARMLESS =
     "access "
     "unlink getenv pthread_mutex_init pthread_mutex_destroy pthread_mutex_lock "
     "pthread_mutex_trylock pthread_mutex_unlock longjmp _longjmp siglongjmp __longjmp_chk "
-    "__dynamic_cast _ZSt11_Hash_bytesPKvmm ";
+    "madvise mlock mprotect munlock munmap __dynamic_cast _ZSt11_Hash_bytesPKvmm ";
 
 inline bool is_among(StringRef name, StringRef list) {
     return !name.empty() && list.contains((" " + name + " ").str());
@@ -43,7 +43,7 @@ inline bool starts_with(StringRef name, StringRef prefix) {
 // bound any call.
 inline bool is_rebuilt(const Function &function) {
     StringRef name = function.getName();
-    return !function.isDeclarationForLinker() && !function.hasFnAttribute(Attribute::Naked) &&
+    return !function.isDeclaration() && !function.hasFnAttribute(Attribute::Naked) &&
            !is_among(name, COPIERS) && !is_among(name, FILLERS) && name != "bcopy" &&
            none_of(function.getParent()->ifuncs(), [&](const GlobalIFunc &each) {
                return each.getResolverFunction() == &function;

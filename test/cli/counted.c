@@ -13,6 +13,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -125,6 +126,14 @@ APART static void pipe_through(void *to, const void *from) {
         abort();
 }
 
+/* A correct call that reports bytes which are in no buffer. */
+CASE(discard) {
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_DGRAM, 0, ends) || send(ends[0], box, 64, 0) != 64 ||
+        recv(ends[1], NULL, 0, MSG_TRUNC) != 64)
+        abort();
+}
+
 APART static void watch(void *pointer) {
     struct epoll_event event = {.data.ptr = pointer};
     if (epoll_ctl(epoll_create1(0), EPOLL_CTL_ADD, epoll_create1(0), &event))
@@ -189,6 +198,7 @@ STEPS(many, box = calloc(1024, 8); box[0] = make(); for (int i = 1; i < 1024; i+
 STEPS(passed, plain_keep(make()), NOTHING)
 STEPS(passed_inside, box[0] = make(); plain_keep_first(box); box[0] = NULL, NOTHING)
 STEPS(passed_in_local, plain_keep_first(&(void *){make()}), NOTHING)
+STEPS(passed_in_global, global = make(); plain_keep_first(&global); global = NULL, NOTHING)
 STEPS(returned, plain_keep_result(make), NOTHING)
 STEPS(foreign, hidden = ~(uintptr_t)plain_make(size), NOTHING)
 STEPS(epoll, watch(make()), NOTHING)
@@ -345,9 +355,10 @@ static const struct {
     ENTRY(realloc) ENTRY(vector) ENTRY(union_real) ENTRY(union_small) ENTRY(atomic) ENTRY(compare)
     ENTRY(signal) ENTRY(mapping) ENTRY(aligned) ENTRY(library) ENTRY(bytes) ENTRY(packed)
     ENTRY(qsort) ENTRY(read) ENTRY(overwritten) ENTRY(many) ENTRY(passed) ENTRY(passed_inside)
-    ENTRY(passed_in_local) ENTRY(returned) ENTRY(foreign) ENTRY(epoll) ENTRY(local) ENTRY(alloca)
+    ENTRY(passed_in_local) ENTRY(passed_in_global)
+    ENTRY(returned) ENTRY(foreign) ENTRY(epoll) ENTRY(local) ENTRY(alloca)
     ENTRY(longjmp) ENTRY(thread) ENTRY(main_thread) ENTRY(fork) ENTRY(coroutine) ENTRY(twice)
-    ENTRY(stale) ENTRY(shrink) ENTRY(crash) ENTRY(dangling)};
+    ENTRY(discard) ENTRY(stale) ENTRY(shrink) ENTRY(crash) ENTRY(dangling)};
 /* clang-format on */
 
 int main(int count, char **words) {

@@ -17,7 +17,7 @@ COUNTED = (
 )
 LEFT_TO_SWEEPS = (
     "pieces bytes packed qsort read overwritten many passed passed_inside passed_in_local returned "
-    "foreign epoll main_thread coroutine"
+    "passed_in_global foreign epoll main_thread coroutine"
 )
 
 
@@ -82,6 +82,10 @@ def test_free_pages_go_back_to_the_system_with_no_sweep(optimised):
 
 def test_sweeps_recover_a_count_that_never_reaches_zero(optimised):
     assert outcome(optimised, "stale")[0] == "kept reused"
+
+
+def test_a_buffer_that_recv_has_not_used_is_not_read(optimised):
+    assert outcome(optimised, "discard")[2] == []
 
 
 def test_a_double_free_is_caught(optimised):
