@@ -60,6 +60,7 @@ struct count_link {
     bool (*is_altered)(struct range pages);
     /* The lowest page in memory, or the range's end; 0 if that cannot be told. */
     uintptr_t (*first_resident)(struct range pages);
+    bool (*is_readable)(struct range pages);
     /* For the statistics: "on", or why not. */
     void (*note_state)(const char *state);
 };

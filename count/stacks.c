@@ -24,6 +24,8 @@
 
 #define PATIENCE 1000
 
+#define PROTECTED "off: the program protects part of a stack"
+
 extern void *__libc_stack_end;
 
 _Thread_local struct own_stack own_stack;
@@ -140,11 +142,17 @@ static uintptr_t find_used(struct stack *stack) {
            count_link.first_resident((struct range){mapped - page_size, mapped}))
         mapped -= page_size;
     atomic_store(&stack->mapped, mapped);
+    uintptr_t known = atomic_load(&stack->used);
     uintptr_t used = min_size(
         count_link.first_resident((struct range){mapped, align_up(stack->range.end, page_size)}),
-        atomic_load(&stack->used));
-    if (!used)
+        known);
+    if (!used || stack->range.end - used > MAX_COST)
         return 0;
+    /* A stack that the program supplies may have come with a guard page in it. */
+    if (!count_link.is_readable((struct range){used, known})) {
+        give_up(PROTECTED);
+        return 0;
+    }
     atomic_store(&stack->used, used);
     return max_size(used, stack->range.start);
 }
@@ -273,7 +281,7 @@ EXPORT int mprotect(void *start, size_t size, int protection) {
     static void *_Atomic next;
     if (!(protection & PROT_READ) &&
         overlaps_a_stack((struct range){(uintptr_t)start, (uintptr_t)start + size})) {
-        give_up("off: the program protects part of a stack");
+        give_up(PROTECTED);
         for (int tries = 0; tries < PATIENCE && atomic_load(&lock) >= READER; tries++)
             usleep(100);
     }

@@ -4,6 +4,9 @@
 #include "lib/base/stats.h"
 #include "lib/heap/state.h"
 #include "lib/heap/touched.h"
+#include "platform/sys.h"
+
+#include <errno.h>
 
 struct count_link *counts_link;
 struct object_table counts_tallies;
@@ -28,6 +31,15 @@ static uintptr_t first_resident(struct range pages) {
     return first;
 }
 
+/* The kernel reads the set of signals before it rejects the operation. Sandboxes allow this call.
+ */
+static bool is_readable(struct range pages) {
+    for (uintptr_t page = pages.start; page < pages.end; page += PAGE)
+        if (SYS(rt_sigprocmask, -1, page, NULL, sizeof(uint64_t)) == -EFAULT)
+            return false;
+    return true;
+}
+
 static void note_state(const char *state) {
     stats_note(FACT_counts, state);
 }
@@ -46,6 +58,7 @@ void counts_start(struct count_link *link) {
     link->make_tally = make_tally;
     link->is_altered = heap_any_altered;
     link->first_resident = first_resident;
+    link->is_readable = is_readable;
     link->note_state = note_state;
     counts_link = link;
 }

@@ -247,16 +247,32 @@ APART static void put_in_global(void) {
     global = make();
 }
 
-CASE(thread) {
+APART static void hold_in_thread(const pthread_attr_t *attributes) {
     pthread_t thread;
     put_in_global();
     pthread_barrier_init(&barrier, NULL, 2);
-    pthread_create(&thread, NULL, hold_in_frame, NULL);
+    pthread_create(&thread, attributes, hold_in_frame, NULL);
     pthread_barrier_wait(&barrier);
     free_victim();
     PROBE();
     pthread_barrier_wait(&barrier);
     pthread_join(thread, NULL);
+}
+
+CASE(thread) {
+    hold_in_thread(NULL);
+}
+
+/* The guard page is in memory, and was protected before it became part of a stack. */
+CASE(guarded) {
+    const size_t length = 1 << 18;
+    void *stack = mmap(NULL, length, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    mprotect(stack, (size_t)getpagesize(), PROT_NONE);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstack(&attributes, stack, length);
+    hold_in_thread(&attributes);
 }
 
 static void *probe_elsewhere(void *unused) {
@@ -358,7 +374,7 @@ static const struct {
     ENTRY(passed_in_local) ENTRY(passed_in_global)
     ENTRY(returned) ENTRY(foreign) ENTRY(epoll) ENTRY(local) ENTRY(alloca)
     ENTRY(longjmp) ENTRY(thread) ENTRY(main_thread) ENTRY(fork) ENTRY(coroutine) ENTRY(twice)
-    ENTRY(discard) ENTRY(stale) ENTRY(shrink) ENTRY(crash) ENTRY(dangling)};
+    ENTRY(discard) ENTRY(stale) ENTRY(shrink) ENTRY(crash) ENTRY(dangling) ENTRY(guarded)};
 /* clang-format on */
 
 int main(int count, char **words) {

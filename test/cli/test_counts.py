@@ -107,6 +107,7 @@ def test_the_holder_of_a_dangling_pointer_is_named(optimised):
     ("case", "options", "reason"),
     [
         ("coroutine", "", "the program switches stacks"),
+        ("guarded", "", "the program protects part of a stack"),
         ("global", "marking=transitive", "marking=transitive"),
         ("global", "check_writes=1", "check_writes"),
     ],
