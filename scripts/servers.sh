@@ -29,6 +29,10 @@ need_servers() (
     done
 )
 
+download_promtool() {
+    apt-get -qq download promtool 2>/dev/null || apt-get -qq download prometheus
+}
+
 # Puts promtool on the PATH. Debian 12 has it only in the server's package, which is quicker to
 # unpack than to install, and then leaves no service, user or dependency behind.
 need_promtool() {
@@ -39,7 +43,7 @@ need_promtool() {
     mkdir -p "$folder"
     (
         cd "$folder" && rm -f ./*.deb &&
-            { apt-get -qq download promtool 2>/dev/null || apt-get -qq download prometheus; } &&
+            { download_promtool 2>/dev/null || { update_package_lists && download_promtool; }; } &&
             dpkg-deb --fsys-tarfile ./*.deb | tar -x --strip-components=3 ./usr/bin/promtool &&
             rm ./*.deb
     ) || die "could not get promtool: run 'apt-get update', or put it on the PATH"

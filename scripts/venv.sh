@@ -10,7 +10,7 @@ need_python_tools() {
     need_packages python3 python3-venv ca-certificates
     say "installing the tools of scripts/requirements.txt in $venv"
     python3 -m venv "$venv" || die "could not create $venv"
-    "$venv/bin/pip" install --quiet --disable-pip-version-check -r "$requirements" ||
+    "$venv/bin/pip" install --quiet --no-compile --disable-pip-version-check -r "$requirements" ||
         die "could not install the tools of $requirements"
     cp "$requirements" "$venv/requirements.txt"
 }

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import shutil
-import signal
 import tempfile
 from pathlib import Path
 
@@ -73,12 +72,6 @@ class Trial:
     def check_unprotected(self, workload):
         self.same_output(workload)
         assert any("not protected" in message for message in self.runner.messages)
-
-
-@pytest.fixture(scope="session", autouse=True)
-def interruptible():
-    """A shell's background job ignores SIGINT, and the programs under test would inherit that."""
-    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
