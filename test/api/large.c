@@ -36,7 +36,8 @@ TEST_CASE(pages_return_while_pinned) {
     dangling = allocate(7 * MIB);
     size_t before = rss_bytes();
     free(dangling);
-    CHECK_PROTECTION(rss_bytes() < before - 5 * MIB, "the pages are still resident");
+    // An emulator may take a huge page for its own code meanwhile.
+    CHECK_PROTECTION(rss_bytes() < before - 4 * MIB, "the pages are still resident");
 }
 
 TEST_CASE(writing_is_fatal) {
