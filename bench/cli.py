@@ -10,7 +10,7 @@ from datetime import datetime, timezone
 from functools import partial
 from pathlib import Path
 
-from bench import arguments, configs, micro, mimalloc_bench, plan, plots, report, results
+from bench import arguments, configs, micro, mimalloc_bench, plan, report, results
 from bench.errors import guarded
 from bench.project import Build, describe_machine
 from bench.runner import Runner, progress
@@ -18,6 +18,8 @@ from bench.runner import Runner, progress
 
 def _render(measured: results.Results, folder: Path) -> None:
     measured.save(folder / "results.json")
+    from bench import plots  # matplotlib is slow to load
+
     names = plots.draw(report.comparisons(measured), folder)
     (folder / "report.md").write_text(report.full(measured, names))
     print(report.summary(measured))
