@@ -19,6 +19,9 @@ static struct lock lock;
 static struct list trays;
 static struct tray *unused;
 
+/* The bytes in all pools, and how many there were when that was last news. */
+static atomic_size_t total, total_then;
+
 void tag_pools_create(void) {
     list_create(&trays, 256 * GIB);
 }
@@ -28,12 +31,21 @@ static struct pool *pool_for(size_t size) {
     return &pools[4 * power + (size >> (power - 2) & 3)];
 }
 
-/* The caller of these three holds the lock. */
+size_t tag_pools_size(void) {
+    return atomic_load_explicit(&total, memory_order_relaxed);
+}
+
+/* The caller of these four holds the lock. */
+static void add_to_total(size_t size) {
+    atomic_store_explicit(&total, tag_pools_size() + size, memory_order_relaxed);
+}
+
 static struct tray *pop(struct pool *pool) {
     struct tray *tray = pool->first;
     if (tray) {
         atomic_store_explicit(&pool->first, tray->next, memory_order_relaxed);
         pool->fewest = min_size(pool->fewest, --pool->count);
+        add_to_total(-(tray->count * tray->size));
     }
     return tray;
 }
@@ -43,6 +55,7 @@ static void hand_in(struct pool *pool, struct tray *tray) {
         tray->next = pool->first;
         atomic_store_explicit(&pool->first, tray, memory_order_relaxed);
         pool->count++;
+        add_to_total(tray->count * tray->size);
     } else if (tray) {
         tray->next = unused;
         unused = tray;
@@ -54,6 +67,7 @@ static struct tray *empty_tray(size_t size) {
     if (!tray)
         return NULL;
     unused = unused ? unused->next : NULL;
+    tray->size = size;
     tray->capacity = (unsigned)min_size(max_size(TRAY_BYTES / size, 1), COUNT_OF(tray->slots));
     return tray;
 }
@@ -92,17 +106,17 @@ size_t tag_pools_take(size_t size, size_t alignment) {
 
 enum pool_answer tag_pools_put(size_t size, size_t slot_offset) {
     struct tray *borrowed = NULL, **held = place_for(size, &borrowed);
-    bool is_changed = !*held || (*held)->count == (*held)->capacity;
-    if (is_changed)
+    if (!*held || (*held)->count == (*held)->capacity)
         change_tray(held, size, empty_tray);
     if (!*held)
         return POOL_NO_MEMORY;
     (*held)->slots[(*held)->count++] = slot_offset;
-    size_t each = (*held)->capacity * size;
     if (borrowed)
         change_tray(held, size, NULL);
-    size_t pooled = __atomic_load_n(&pool_for(size)->count, __ATOMIC_RELAXED) * each;
-    return is_changed && pooled / MIB != excess(pooled, each) / MIB ? POOL_GREW : POOL_KEPT;
+    if (tag_pools_size() < atomic_load(&total_then) + MIB)
+        return POOL_KEPT;
+    atomic_store(&total_then, tag_pools_size());
+    return POOL_GREW;
 }
 
 void tag_pools_flush(void) {
@@ -127,6 +141,7 @@ size_t tag_pools_drain(bool all, size_t (*retire)(size_t slot_offset)) {
         pool->fewest = pool->count;
         lock_release(&lock);
     }
+    atomic_store(&total_then, tag_pools_size());
     return sum;
 }
 

@@ -8,7 +8,8 @@
 struct tray {
     struct tray *next;
     unsigned count, capacity;
-    size_t slots[62];
+    size_t size; /* of each */
+    size_t slots[61];
 };
 
 /* By size class. Any may be NULL. */
@@ -20,11 +21,14 @@ void tag_pools_create(void);
 /* `size` is that of a size class, or a block's usable size. The first returns 0 unless the next
  * slot is so aligned. */
 size_t tag_pools_take(size_t size, size_t alignment);
-enum pool_answer { POOL_NO_MEMORY, POOL_KEPT, POOL_GREW /* past another MiB */ };
+enum pool_answer { POOL_NO_MEMORY, POOL_KEPT, POOL_GREW /* by a MiB, all pools together */ };
 enum pool_answer tag_pools_put(size_t size, size_t slot_offset);
 
 /* Whether there may be more than the thread's own tray holds. */
 bool tag_pools_have_more(size_t size);
+
+/* Any thread: the bytes in all pools. */
+size_t tag_pools_size(void);
 
 /* Hands the thread's trays in. */
 void tag_pools_flush(void);

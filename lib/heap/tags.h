@@ -41,7 +41,7 @@ bool tags_were_used(uintptr_t pointer, const struct object *object);
 
 enum tags_fate {
     TAGS_KEPT,      /* it is in the pool */
-    TAGS_POOL_GREW, /* the same, and the pool has passed another MiB */
+    TAGS_POOL_GREW, /* the same, and the pools have grown by a MiB */
     TAGS_SPENT,     /* no tag fits it, and the caller is to quarantine it */
     TAGS_STALE,     /* another thread has freed it meanwhile */
 };
