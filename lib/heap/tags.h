@@ -63,9 +63,11 @@ static inline uintptr_t tags_strip(const void *pointer) {
 /* The pointer for a slot's first use, second and so on. With aliases, checks need tags that
  * only rise. */
 static inline uintptr_t tags_pointer(uintptr_t start, unsigned use) {
+    if (!CPU_CAN_TAG)
+        return start | (uintptr_t)use << TAGS_SHIFT;
     uint64_t mixed = (start ^ tags.secret) * 0x9e3779b97f4a7c15;
     mixed = (mixed ^ mixed >> 32) * 0x9e3779b97f4a7c15 >> 32;
-    return start | (uintptr_t)(CPU_CAN_TAG ? (mixed + use) % TAGS_COUNT + 1 : use) << TAGS_SHIFT;
+    return start | ((mixed + use) % TAGS_COUNT + 1) << TAGS_SHIFT;
 }
 
 /* Gives the memory this pointer's tag. MTE can zero it in the same step. */
