@@ -99,6 +99,8 @@ static bool links(char **arguments) {
 }
 
 static void refuse_conflicts(char **arguments) {
+    if (HAS_ANY(arguments, "-m32", "-mx32"))
+        cli_fail(EXIT_USAGE, "the library is for 64-bit programs; leave out -m32 and -mx32");
     if (HAS_ANY(arguments, "-static", "-static-pie"))
         cli_fail(EXIT_USAGE, "a static program cannot be checked: the library is a shared one");
     for (; *arguments; arguments++)
@@ -160,8 +162,8 @@ static void add_checks(struct line *line, struct compiler compiler, enum protect
 static void add_counting(struct line *line, struct compiler compiler, char **command) {
     const char *plugin = find_plugin("count", compiler), *name = command[0];
     for (char **argument = command + 1; *argument; argument++)
-        if (HAS_ANY(((char *[]){*argument, NULL}), "-m32", "-mx32", "-fsplit-stack",
-                    "-flegacy-pass-manager", "-fno-experimental-new-pass-manager") ||
+        if (HAS_ANY(((char *[]){*argument, NULL}), "-fsplit-stack", "-flegacy-pass-manager",
+                    "-fno-experimental-new-pass-manager") ||
             (!strncmp(*argument, "-fsanitize=", 11) && strstr(*argument, "safe-stack")))
             cli_fail(EXIT_USAGE, "--count cannot be combined with %s", *argument);
     if (!compiler.is_clang)

@@ -67,7 +67,10 @@ bool side_stack_run(void (*function)(void *), void *argument) {
         !sandbox_permits(SYS_rt_sigprocmask, (const long[6]){SIG_SETMASK, 0, 0, sizeof blocked}) ||
         SYS(rt_sigprocmask, SIG_BLOCK, &blocked, &previous, sizeof blocked) < 0)
         return false;
-    size_t index = take_stack();
+    /* libunwind calls sigprocmask, which always unblocks this signal. glibc's thread for timers
+     * keeps it blocked, and it would kill the process. */
+    const int timer_signal = 32;
+    size_t index = previous & ACTION_BIT(timer_signal) ? STACK_COUNT : take_stack();
     bool runs = index < STACK_COUNT && map_stack(index);
     if (runs) {
         int saved_errno = errno;

@@ -3,6 +3,7 @@
 #include "lib/alloc/trim.h"
 #include "lib/entry/export.h"
 #include "lib/entry/serve.h"
+#include "lib/heap/tags.h"
 
 #include <errno.h>
 #include <jemalloc/jemalloc.h>
@@ -76,6 +77,11 @@ EXPORT int mallctlbymib(const size_t *mib, size_t length, void *old, size_t *old
     /* Sweeps do the purging that jemalloc's background threads would. */
     if (is_control(mib, length, "background_thread"))
         return ms_je_mallctlbymib(mib, length, old, old_size, NULL, 0);
+    uintptr_t untagged;
+    if (value && new_size == sizeof untagged && is_control(mib, length, "arenas.lookup")) {
+        untagged = tags_strip(*(void **)value);
+        value = &untagged;
+    }
     int error = ms_je_mallctlbymib(mib, length, old, old_size, value, new_size);
     if (!error)
         follow_up(mib, length, old_size ? old : NULL, value);

@@ -2,6 +2,7 @@
 #include <malloc.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +10,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "support.h"
@@ -202,4 +204,13 @@ TEST_CASE(obey) {
         free(malloc(1000));
         try_sweep();
     }
+}
+
+// No bug: the state of glibc's thread for timers, when one has expired.
+TEST_CASE(timer_signal_is_pending) {
+    const int number = 32;
+    uint64_t mask = (uint64_t)1 << (number - 1);
+    CHECK(syscall(SYS_rt_sigprocmask, SIG_BLOCK, &mask, NULL, sizeof mask) == 0);
+    CHECK(syscall(SYS_tgkill, getpid(), gettid(), number) == 0);
+    close_session(current_session = malloc(sizeof *current_session));
 }

@@ -150,6 +150,15 @@ static void memory(void) {
     printf("%ld %ld\n", peak >> 10, shared_kib() >> 10);
 }
 
+int mallctl(const char *name, void *old, size_t *old_size, void *value, size_t size);
+
+static void lookup(void) {
+    void *object = allocate(SIZE);
+    unsigned arena;
+    printf("%d\n",
+           mallctl("arenas.lookup", &arena, &(size_t){sizeof arena}, &object, sizeof object));
+}
+
 static void pages(void) {
     char *page = memset(aligned_alloc(4096, 4096), 1, 4096);
     madvise(page, 4096, MADV_DONTNEED);
@@ -251,6 +260,7 @@ int main(int argc, char **argv) {
     CASE(pin);
     CASE(sweeps);
     CASE(memory);
+    CASE(lookup);
     CASE(pages);
     CASE(forks);
     CASE(fork_with_threads);

@@ -185,6 +185,7 @@ def test_another_clang_goes_without_the_pass():
 def test_bad_requests():
     assert "static" in minesweeper("cc", "gcc", "-static", "a.c", status=2).stderr
     assert "leave it out" in minesweeper("cc", "gcc", "-fsanitize=address", status=2).stderr
+    assert "64-bit" in minesweeper("cc", "gcc", "-m32", "a.c", status=2).stderr
     assert "neither" in minesweeper("cc", "true", status=2).stderr
     minesweeper("cc", "no-such-compiler", status=127)
     assert "gcc" in minesweeper("cc", "gcc", "--version").stdout

@@ -131,3 +131,7 @@ def test_a_write_after_free_is_reported_once(size):
         "run", "-o", "check_writes=1,on_error=ignore", BUGS, "write_and_keep", size
     )
     assert (result.stdout, result.stderr) == ("1\n", "")
+
+
+def test_recording_a_stack_unblocks_no_signal():
+    assert reports("backtraces=1", "timer_signal_is_pending") == []

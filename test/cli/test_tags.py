@@ -60,6 +60,10 @@ def test_aliases_take_no_memory_of_their_own_and_it_goes_back(program):
     assert after <= 2
 
 
+def test_jemalloc_is_asked_about_the_pointer_without_its_tag(program):
+    assert answer(program, "lookup") == "0"
+
+
 def test_whole_pages_stay_private(program):
     assert answer(program, "pages") == "0"
 
