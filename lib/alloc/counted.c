@@ -158,7 +158,7 @@ static void tell_pacer(struct batch *batch) {
     size_t weight = counts_charge(batch->charge);
     if (weight)
         pacer_count_freed(weight, batch->charge_dropped);
-    stats_add(STAT_bytes_released_by_count, batch->released);
+    stats_add(STAT_bytes_released_by_counts, batch->released);
     batch->refund = batch->charge = batch->charge_dropped = batch->released = 0;
 }
 

@@ -17,7 +17,7 @@
     COUNTER(errors) COUNTER(double_frees) COUNTER(invalid_frees) COUNTER(writes_after_free)        \
     COUNTER(dangling_objects) COUNTER(reports_suppressed) \
     COUNTER(guards) COUNTER(guards_skipped) COUNTER(guards_unsealed) GAUGE(guard_bytes)            \
-    COUNTER(bytes_released_by_count)
+    COUNTER(bytes_released_by_counts)
 
 #define EACH_FACT(X)                                                                               \
     X(release) X(program) X(state) X(mode) X(marking) X(tags) X(kernel) X(tracking) X(held_back)   \

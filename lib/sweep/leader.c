@@ -4,6 +4,7 @@
 #include "lib/base/report.h"
 #include "lib/base/stats.h"
 #include "lib/base/watch.h"
+#include "lib/heap/tag_pools.h"
 #include "lib/heap/tags.h"
 #include "lib/pace/pacer.h"
 #include "lib/pace/purger.h"
@@ -167,7 +168,8 @@ static bool await_request(void) {
 }
 
 static bool has_little_to_give_back(void) {
-    return pacer_unswept() + ledger_backlog() + purger_free_size() < WORTH_A_THREAD;
+    return pacer_unswept() + ledger_backlog() + purger_free_size() + tag_pools_size() <
+           WORTH_A_THREAD;
 }
 
 static void lead_in_background(void *worker) {

@@ -150,6 +150,19 @@ static void memory(void) {
     printf("%ld %ld\n", peak >> 10, shared_kib() >> 10);
 }
 
+// Prints 0 if the memory has not gone back within a minute.
+static void idle(void) {
+    static char *objects[40000];
+    for (size_t i = 0; i < COUNT_OF(objects); i++)
+        objects[i] = memset(allocate(1000), 1, 1000);
+    for (size_t i = 0; i < COUNT_OF(objects); i++)
+        release(objects[i]);
+    int patience = 600;
+    while (shared_kib() > 4096 && --patience)
+        usleep(100000);
+    printf("%d\n", patience > 0);
+}
+
 int mallctl(const char *name, void *old, size_t *old_size, void *value, size_t size);
 
 static void lookup(void) {
@@ -260,6 +273,7 @@ int main(int argc, char **argv) {
     CASE(pin);
     CASE(sweeps);
     CASE(memory);
+    CASE(idle);
     CASE(lookup);
     CASE(pages);
     CASE(forks);

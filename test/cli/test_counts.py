@@ -71,7 +71,7 @@ def test_objects_of_every_size_need_no_sweep(optimised, size):
     seen, stats, _ = outcome(optimised, "global", size)
     assert seen.startswith("kept")
     assert stats["sweeps"] == 0
-    assert stats["bytes_released_by_count"] > 190 * size > 50 * stats["bytes_quarantined"] - 10**5
+    assert stats["bytes_released_by_counts"] > 190 * size > 50 * stats["bytes_quarantined"] - 10**5
 
 
 def test_free_pages_go_back_to_the_system_with_no_sweep(optimised):
@@ -99,7 +99,7 @@ def test_a_freed_block_faults_and_is_explained(optimised):
 
 def test_the_holder_of_a_dangling_pointer_is_named(optimised):
     _, stats, reports = outcome(optimised, "dangling", options="dangling=1")
-    assert stats["bytes_released_by_count"] > 10**6
+    assert stats["bytes_released_by_counts"] > 10**6
     assert any('"global"' in json.dumps(report) for report in reports)
 
 
@@ -115,7 +115,7 @@ def test_the_holder_of_a_dangling_pointer_is_named(optimised):
 def test_the_statistics_say_why_counts_are_off(optimised, case, options, reason):
     seen, stats, _ = outcome(optimised, case, options=options)
     assert seen.startswith("kept")
-    assert (stats["counts"], stats["bytes_released_by_count"]) == (f"off: {reason}", 0)
+    assert (stats["counts"], stats["bytes_released_by_counts"]) == (f"off: {reason}", 0)
 
 
 def test_threads_signals_exceptions_and_sweeps_at_once():
@@ -126,7 +126,7 @@ def test_threads_signals_exceptions_and_sweeps_at_once():
         )
         assert (stats["counts"], reports) == ("on", [])
         assert stats["sweeps"] > 0
-        assert stats["bytes_released_by_count"] > 10**6
+        assert stats["bytes_released_by_counts"] > 10**6
 
 
 def test_the_installed_command_has_the_plugin_and_the_library(prefix, tmp_path):

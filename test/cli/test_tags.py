@@ -60,6 +60,10 @@ def test_aliases_take_no_memory_of_their_own_and_it_goes_back(program):
     assert after <= 2
 
 
+def test_an_idle_program_gives_its_pools_back(program):
+    assert answer(program, "idle") == "1"
+
+
 def test_jemalloc_is_asked_about_the_pointer_without_its_tag(program):
     assert answer(program, "lookup") == "0"
 

@@ -30,4 +30,4 @@ def test_what_is_passed_to_the_library_stays_trusted(system, tmp_path):
     subprocess.run([tmp_path / "tree/bin/main"], env=env, check=True)
     stats = json.loads((tmp_path / "stats.json").read_text())
     assert stats["sweeps"] == 0
-    assert stats["bytes_released_by_count"] > 39 * 10**6
+    assert stats["bytes_released_by_counts"] > 39 * 10**6
