@@ -14,8 +14,9 @@
 #include <pthread.h>
 #include <sys/single_threaded.h>
 
-/* fork takes two locks of glibc's that we cannot, and a stopped thread may hold one. */
-#define PATIENCE (200 * MILLISECOND)
+/* fork takes two locks of glibc's that we cannot, and a stopped thread may hold one. This is well
+ * above what the kernel takes to fork a large process. */
+#define PATIENCE (3 * SECOND)
 
 void _IO_list_lock(void);
 void _IO_list_unlock(void);
