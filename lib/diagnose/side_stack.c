@@ -61,16 +61,19 @@ static bool map_stack(size_t index) {
     return mapped;
 }
 
+/* libunwind calls sigprocmask, which always unblocks glibc's two signals. Its thread for timers
+ * keeps only the first blocked, which would then kill the process. */
+static bool is_timer_thread(uint64_t mask) {
+    return (mask & (ACTION_BIT(32) | ACTION_BIT(33))) == ACTION_BIT(32);
+}
+
 bool side_stack_run(void (*function)(void *), void *argument) {
     uint64_t blocked = ~(ACTION_BIT(STOP_SIGNAL) | side_stack_open_signals), previous;
     if (side_stack_is_in_use || !stacks.base ||
         !sandbox_permits(SYS_rt_sigprocmask, (const long[6]){SIG_SETMASK, 0, 0, sizeof blocked}) ||
         SYS(rt_sigprocmask, SIG_BLOCK, &blocked, &previous, sizeof blocked) < 0)
         return false;
-    /* libunwind calls sigprocmask, which always unblocks this signal. glibc's thread for timers
-     * keeps it blocked, and it would kill the process. */
-    const int timer_signal = 32;
-    size_t index = previous & ACTION_BIT(timer_signal) ? STACK_COUNT : take_stack();
+    size_t index = is_timer_thread(previous) ? STACK_COUNT : take_stack();
     bool runs = index < STACK_COUNT && map_stack(index);
     if (runs) {
         int saved_errno = errno;
