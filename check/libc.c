@@ -147,6 +147,10 @@ V(realpath, "2.3", IN(a) OUT(b))
 V(posix_spawn, "2.15", IN(b))
 V(posix_spawnp, "2.15", IN(b))
 
+void forward_resolve_memset(void) {
+    forward_resolve(&checked_memset_forward);
+}
+
 /* What clang may call, and what programs that were linked with --wrap do. */
 #define ALSO(alias_name, name) EXPORT forward_fn alias_name __attribute__((alias(#name)));
 #define W(name) ALSO(__wrap_##name, name)
@@ -156,7 +160,3 @@ W(memrchr) W(memset) W(puts) W(read) W(stpcpy) W(strcasecmp) W(strcat) W(strchr)
 W(strcoll) W(strcpy) W(strcspn) W(strdup) W(strlen) W(strncasecmp) W(strncat) W(strncmp) W(strncpy)
 W(strndup) W(strnlen) W(strpbrk) W(strrchr) W(strspn) W(strstr) W(write)
     /* clang-format on */
-
-    void forward_resolve_memset(void) {
-    forward_resolve(&checked_memset_forward);
-}

@@ -64,7 +64,7 @@ static bool map_stack(size_t index) {
 /* libunwind calls sigprocmask, which always unblocks glibc's two signals. Its thread for timers
  * keeps only the first blocked, which would then kill the process. */
 static bool is_timer_thread(uint64_t mask) {
-    return (mask & (ACTION_BIT(32) | ACTION_BIT(33))) == ACTION_BIT(32);
+    return (mask & (ACTION_BIT(32) | ACTION_BIT(STOP_SIGNAL))) == ACTION_BIT(32);
 }
 
 bool side_stack_run(void (*function)(void *), void *argument) {

@@ -7,6 +7,7 @@
 #include "lib/entry/bypass.h"
 #include "lib/entry/export.h"
 #include "lib/entry/shared_fork.h"
+#include "lib/heap/aliases.h"
 #include "lib/sweep/leader.h"
 #include "lib/wrap/action.h"
 #include "lib/wrap/epoll.h"
@@ -110,13 +111,18 @@ static uint64_t patience_for(long number, const long arguments[6]) {
         return FOREVER;
     case SYS_prctl:
         return prctl_confines((int)arguments[0]) ? FOREVER : 0;
+    case SYS_clone:
+        return arguments[0] & CLONE_VM ? 0 : HANDLER_PATIENCE;
+#ifdef SYS_fork
+    case SYS_fork:
+#endif
+    case SYS_clone3:
+        return HANDLER_PATIENCE;
     case SYS_execve:
     case SYS_execveat:
         return wrap_exec_patience();
     default:
-        return opens_userfaultfd(number, arguments) ? FOREVER
-               : forks(number, arguments)           ? HANDLER_PATIENCE
-                                                    : 0;
+        return opens_userfaultfd(number, arguments) ? FOREVER : 0;
     }
 }
 
@@ -196,7 +202,7 @@ static long guard_call(call_fn *call, long number, const long arguments[6]) {
         return call(number, arguments);
     if (opens_userfaultfd(number, arguments))
         tracking_avoid_userfaultfd();
-    bool is_fork = forks(number, arguments);
+    bool is_fork = aliases.are_on && forks(number, arguments);
     struct shared_fork fork = is_fork ? shared_fork_begin() : (struct shared_fork){0};
     long result = call_noting_filter(call, number, arguments);
     if (is_fork)
