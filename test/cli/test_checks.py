@@ -142,6 +142,21 @@ def test_a_library_that_starts_before_the_checks():
     assert run("./main").stderr == ""
 
 
+@pytest.mark.skipif(not HAS_TAGS, reason="only inline checks reserve addresses")
+def test_mlockall_fills_no_page():
+    Path("lock.c").write_text("""#include <sys/mman.h>
+        int main(void) {
+            unsigned char is_resident = 2;
+            if (mlockall(MCL_FUTURE)) return 3;
+            mincore(mmap(0, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1, &is_resident);
+            return is_resident;
+        }""")
+    run("gcc", "lock.c", "-o", "plain")
+    run("./plain", status=1)
+    minesweeper("cc", "gcc", "lock.c", "-o", "checked")
+    run("./checked")
+
+
 def test_a_header_is_precompiled_and_not_linked():
     Path("all.h").write_text("int one(void);\n")
     minesweeper("cc", "gcc", "all.h", "-o", "all.h.gch")
